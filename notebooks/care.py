@@ -3,9 +3,10 @@
 #
 # When a client in residential care becomes aggressive, staff may talk to them, distract them, send
 # them away, hold them, or do nothing. Verhoef and Lu (2023) turned three years of one Dutch
-# organisation's incident reports into a Markov decision process (MDP), and let two
-# reinforcement-learning algorithms look for the responses that end a run of incidents soonest and
-# most gently. **Did the algorithms find anything that staff should do differently?**
+# organisation's incident reports into a model of what follows each response, or *measure*: a Markov
+# decision process (MDP). Two reinforcement-learning algorithms, Q-learning and SARSA, then searched
+# it for the *policy*, one measure for each kind of aggression, that ends a run of incidents soonest
+# and most gently. **Did the algorithms find anything that staff should do differently?**
 
 # %% tags=["recorded"]
 from second_opinion import audit, report
@@ -22,18 +23,22 @@ found_page.say(
         if lead < 1e-6
         else f"the best policy beats current practice by {lead:.2f} an episode."
     )
-    + " With the paper's settings, Q-learning finds that policy from "
-    f"{figure_of['share_optimal', 'q-learning']:.0%} of random seeds, and SARSA from "
-    f"{figure_of['share_optimal', 'sarsa']:.0%}. The paper's new suggestion, to take no measure "
-    f"after verbal aggression, comes from {figure_of['share_va_no_measure', 'q-learning']:.0%} of "
-    "Q-learning's seeds, while the counts give it a chance of "
-    f"{figure_of['chance_va_no_measure', 'optimal']:.0%} of being best. Its other suggestion, no "
-    f"measure after self-injury, {'does' if self_injury == 'replicates' else 'does not clearly'} "
-    "score above talking. But no such log can show that a measure causes what follows it.",
+    + " With the paper's settings, Q-learning finds that policy in "
+    f"{figure_of['share_optimal', 'q-learning']:.0%} of trainings, and SARSA in "
+    f"{figure_of['share_optimal', 'sarsa']:.0%}.",
     lead="What we found, in the recorded full run.",
+)
+found_page.say(
+    "The paper's Q-learning suggests taking no measure after verbal aggression. So do "
+    f"{figure_of['share_va_no_measure', 'q-learning']:.0%} of our trainings, but the counts give "
+    f"that advice a chance of {figure_of['chance_va_no_measure', 'optimal']:.0%} of being best. "
+    "The paper's SARSA suggests no measure after self-injury, which "
+    f"{'does' if self_injury == 'replicates' else 'does not clearly'} score above talking. But "
+    "incident reports cannot show that a measure causes what follows it."
 )
 found_page.table(
     recorded.loc["exact_return", ["estimate", "low", "high"]]
+    .drop("most-frequent")
     .sort_values("estimate", ascending=False, kind="stable")
     .rename_axis("policy"),
     "The expected score of a run of incidents under each policy; higher is better. Current is one "
@@ -74,6 +79,7 @@ seed = 0  # fixes everything random
 import pandas as pd
 
 from second_opinion import audit, care, report
+from second_opinion.report.markup import number
 
 care.require_sizes(tuning_runs=tuning_runs, runs=runs, seeds=seeds, draws=draws, logs=logs)
 rewards = care.make_rewards(state_rewards, measure_rewards)
@@ -88,11 +94,11 @@ mdp, page, log_data = source.mdp, report.Page(source.data), source.log_data
 # verbal (`va`), physical against objects (`po`), self-injurious (`sib`), or physical against people
 # (`pp`).
 #
-# The paper's log is private. But Koorn et al. (2020) published counts from the same organisation of
-# how often each kind of aggression and measure was followed by each kind of aggression. They add up
-# to more than the log's incidents, presumably because an incident counts once for each measure
-# listed. So they give **a close relative of the paper's MDP, not the same one**. They hold no
-# clients or dates, so analyses that need those run on a log simulated from the counts, or on
+# The paper's log of incidents is private. But Koorn et al. (2020) published counts from the same
+# organisation: for each kind of aggression and each measure, what came next. They add up to more
+# than the log's incidents, presumably because an incident counts once for each measure listed. So
+# they give **a close relative of the paper's MDP, not the same one**. They hold no clients or
+# dates, so analyses that need those run on a log simulated from the counts, or on
 # [your own](../book/own-data/care.md).
 
 # %%
@@ -144,9 +150,9 @@ page.say(
 #
 # ### The decision process
 #
-# The **state** $s$ is the kind of aggression, and the **action** $a$ is the measure. The chance of
-# the next state $s'$ is its share in the log, and a step's reward is the measure's plus the next
-# state's:
+# The **state** $s$ is the kind of aggression, and the **action** $a$ is the measure. The chance $P$
+# of the next state $s'$ comes from counting how often it followed, $n$. A step's **reward** $r$ is
+# the measure's plus the next state's:
 #
 # $$P(s, a, s') = \frac{n(s, a, s')}{n(s, a)}, \qquad r = r(a) + r(s').$$
 #
@@ -154,29 +160,36 @@ page.say(
 # the paper takes them from a scale of severity.
 
 # %%
-valued = [("next state", s, mdp.rewards.states[s]) for s in (*mdp.states, "Tau")]
+valued = [("next state", report.care.state_name(s), mdp.rewards.states[s]) for s in mdp.states]
+valued += [("next state", "calm (Tau)", mdp.rewards.states["Tau"])]
 valued += [("measure", a, mdp.rewards.measures[a]) for a in mdp.measures]
 page.table(
-    pd.DataFrame(valued, columns=["for the", "label", "reward"]),
+    pd.DataFrame(valued, columns=["kind", "name", "reward"]),
     "The rewards in this build. By default they are the paper's Table 3.",
     data="settings",
     digits=1,
 )
 
 # %% [markdown]
-# A **policy** says which measure to take in each state. Here is the process under the current one.
+# A **policy** says which measure to take in each state. The **current** policy stands for usual
+# practice: it is the one that the paper states or, on a log, each state's most frequent measure.
 
 # %%
 transitions = care.transition_table(mdp, page.private)
 current = care.choices(mdp, source.policies["current"])
+
+# %%
 page.figure(
     report.care.graph(transitions, current),
-    "What follows each state's current measure. Green arrows end the episode. Chances below 5% "
-    "are left out" + (", as are states with a small count." if page.private else "."),
+    "What follows each state under the current policy. Green arrows end the episode. Chances "
+    "below 5% are left out" + (", as are states with a small count." if page.private else "."),
     alt="A box for each state around Tau, joined by arrows labelled with their chances.",
 )
 
-# %% tags=["hide-output"]
+# %% [markdown]
+# The folded table has these chances for the other measures too.
+
+# %% tags=["remove-input", "hide-output"]
 page.table(
     transitions,
     "The whole MDP: the chance of each next state, for each state and measure"
@@ -187,7 +200,8 @@ page.table(
 # %% [markdown]
 # ### The exact solution
 #
-# A policy $\pi$'s expected return from each state satisfies one linear equation per state:
+# Let $\pi(a \mid s)$ be the chance that a policy takes measure $a$ in state $s$. Its expected
+# return from that state, $v(s)$, satisfies one linear equation per state:
 #
 # $$v(s) = \sum_{a} \pi(a \mid s) \sum_{s'} P(s, a, s')\,[\,r + v(s')\,],
 # \qquad v(\text{Tau}) = 0.$$
@@ -197,17 +211,21 @@ page.table(
 # The paper does not take this step; we use it as the yardstick.
 
 # %%
-exact = {name: float(care.exact_return(mdp, policy)) for name, policy in source.policies.items()}
+fixed = care.policy_table(mdp, source.policies)  # the optimal one is care.optimal_policy(mdp)
+exact = {name: float(care.exact_return(mdp, p)) for name, p in source.policies.items()}
+
+# %%
 page.table(
-    care.policy_table(mdp, source.policies).assign(exact_return=lambda t: t["policy"].map(exact)),
-    "The policies that need no learning. On the published counts, Current is the policy that the "
-    "paper states; on a log, it is the most frequent measure.",
+    report.care.policies(fixed, mdp.measures).assign(exact_return=fixed["policy"].map(exact)),
+    "The measure in each state, for the policies that need no learning. Most frequent is the "
+    "measure that this build's data reports most often.",
+    digits=2,
 )
 
 # %%
 page.say(
-    f"Taking measures at random returns {exact['random']:.2f}, and taking them in the staff's "
-    f"observed proportions (the staff mix) returns {exact['staff-mix']:.2f}. "
+    f"Taking measures at random returns {number(exact['random'], 2)}, and taking them in the "
+    f"staff's observed proportions (the staff mix) returns {number(exact['staff-mix'], 2)}. "
     + (
         "The current policy is already optimal, so a learner can at best rediscover it."
         if exact["optimal"] - exact["current"] < 1e-6
@@ -232,7 +250,13 @@ page.say(
 # %%
 settings = care.Settings(alpha, gamma, epsilon, episodes)
 agent = care.learn(mdp, "q-learning", settings, seed=seed)
-page.table(care.policy_table(mdp, {"q-learning": agent.policies[0]}), "One agent's advice.")
+advice = care.policy_table(mdp, {"q-learning": agent.policies[0]})
+
+# %%
+page.table(
+    report.care.policies(advice, mdp.measures),
+    "The policy of one agent: a learner that has been trained once.",
+)
 
 # %% [markdown]
 # ## The experiment, rerun
@@ -246,7 +270,8 @@ experiment = care.run_experiment(mdp, source.policies, **effort)
 # %% [markdown]
 # ### Tuning
 #
-# The search chooses $\gamma$, then $\varepsilon$, then $\alpha$, keeping each choice for the next.
+# The search tries five values of $\gamma$, then of $\varepsilon$, then of $\alpha$, and keeps each
+# winner for the next round.
 
 # %%
 page.figure(
@@ -288,17 +313,22 @@ page.figure(
 # ### Rewards and tests
 #
 # The paper plays each policy for 10,000 runs of 100 episodes, and compares the current policy and
-# the two learners by a one-way ANOVA and Tukey's test.
+# the two learners. A one-way analysis of variance (ANOVA) asks whether any of the three means
+# differ, and Tukey's test asks which pairs do.
 
 
 # %%
 def show_rewards(experiment, data):
-    caption = f"Mean return over {runs:,} runs of 100 episodes, as in the paper's Table 4."
+    caption = (
+        f"Mean return over {runs:,} runs of 100 episodes, as in the paper's Table 4, beside the "
+        "exact return."
+    )
     page.table(care.reward_table(experiment), caption, data)
     tested = experiment.runs[care.TESTED]
     p = care.anova(tested)
     p_text = "< 1e-300" if p < 1e-300 else f"= {p:.2g}".replace("nan", "undefined")
-    page.table(care.tukey(tested), f"Tukey's test of each pair. The ANOVA gives p {p_text}.", data)
+    caption = f"Differences in mean return, with Tukey's test. The ANOVA gives p {p_text}."
+    page.table(report.care.comparisons(care.tukey(tested)), caption, data)
 
 
 show_rewards(experiment, source.data)
@@ -307,37 +337,40 @@ show_rewards(experiment, source.data)
 page.say(
     f"The paper reports p = {paper.loc['all', 'anova_p']:.1e}, and that Tukey's test separates "
     f"{paper.loc['all', 'tukey_rejections']:.0f} pairs of 3. Here it separates "
-    f"{(care.tukey(experiment.runs[care.TESTED])['p'] < 0.05).sum()}. That two policies differ "
-    "does not say that the learned one is better: read the signs."
+    f"{(care.tukey(experiment.runs[care.TESTED])['p'] < 0.05).sum()}. To differ is not to be "
+    "better: a learner beats the current policy only if its difference is above zero."
 )
 
 # %% [markdown]
 # ### Policies and variants
 #
-# A **variant** is one whole episode, written as (state, measure, next state) steps. In the paper,
-# Q-learning suggests no measure after verbal aggression, and SARSA no measure after self-injury. It
-# lists both as differences from the current policy, although the current policy that it states
-# already has the second.
+# In the paper, Q-learning suggests no measure after verbal aggression, and SARSA no measure after
+# self-injury. It lists both as differences from the current policy, although the current policy
+# that it states already has the second. It also lists each policy's commonest **variants**: whole
+# episodes, written as (state, measure, next state) steps.
 
 
 # %%
 def show_policies(experiment, data):
     table = care.policy_table(experiment.mdp, experiment.policies)
-    page.table(table, "The measure that each policy takes (the paper's Table 5).", data)
+    table = report.care.policies(table, experiment.mdp.measures)
+    page.table(table, "The measure that each policy takes, as in the paper's Table 5.", data)
+    variants = care.variant_table(experiment, page.private)
     caption = (
-        f"Each policy's five likeliest variants (Tables 6 to 8), in {100 * runs:,} played episodes."
+        f"Each policy's five likeliest variants in {100 * runs:,} played episodes, as in the "
+        "paper's Tables 6 to 8."
     )
-    page.table(care.variant_table(experiment, page.private), caption, data)
+    page.table(variants[variants["policy"].isin(care.TESTED)], caption, data)
 
 
 show_policies(experiment, source.data)
 
 # %%
 page.say(
-    "The paper finds that each policy's four commonest variants are single steps. Of those "
-    f"twelve, {care.one_step_variants(experiment)} are here, and "
+    "The paper finds that each of the three policies' four commonest variants is a single step. "
+    f"Here {care.one_step_variants(experiment)} of those 12 are, or "
     f"{care.one_step_variants(experiment, True)} if episodes start equally often in every state. "
-    "Its text does not say how its episodes start. By its own counts, "
+    "The paper's text does not say how its episodes start. By its own counts, "
     f"{care.paper_lengths()['single']:.0%} of its episodes have one incident."
 )
 
@@ -345,22 +378,27 @@ page.say(
 # ### Long episodes
 #
 # The paper repeats everything on episodes of three or more incidents, to focus on clients with more
-# severe behaviour. That needs a log, so it cannot be done on the published counts.
+# severe behaviour. That needs a log, since the published counts hold no episodes.
 
 # %%
 long = care.long_episodes(source, gap_days, reduction, min_length)
 if long:
     on_long = care.run_experiment(long.mdp, care.baselines(long.mdp), **effort)
+
+# %%
+if long:
     if not page.private:
-        page.flow(
-            long.flow[long.flow["step"] == "Drop short episodes"], "The extra filter.", log_data
-        )
+        step = long.flow[long.flow["step"] == "Drop short episodes"]
+        page.flow(step, "What keeping only long episodes removes.", log_data)
     show_settings(on_long, paper.loc["long"], log_data)
     show_rewards(on_long, log_data)
 else:
     page.say("This log has too few long episodes to repeat the experiment.")
 
-# %% tags=["hide-output"]
+# %% [markdown]
+# The policies and variants for long episodes are folded here.
+
+# %% tags=["remove-input", "hide-output"]
 if long:
     show_policies(on_long, log_data)
 
@@ -381,13 +419,18 @@ if long:
 # %%
 found = care.seed_policies(mdp, settings, seeds, seed)
 regrets = care.regret_table(found, seeds)
+
+# %%
 page.table(
-    regrets,
+    regrets.rename(columns={"optimal": "share optimal", "endless": "share endless"}),
     f"Mean regret over {seeds:,} seeds; the shares of seeds whose policy is optimal, or never "
     "ends an episode; and the number of different policies.",
     not_counts=["policies"],
 )
-page.table(found.groupby("policy").head(5), "Each learner's five commonest policies.")
+page.table(
+    report.care.policies(found.groupby("policy").head(5), mdp.measures),
+    "Each learner's five commonest policies, with the share of seeds that end in each.",
+)
 
 # %%
 page.say(
@@ -398,15 +441,18 @@ page.say(
 )
 
 # %% [markdown]
-# With a fixed learning rate, $Q$ is an average of the last few outcomes, about $1 / \alpha$ of
-# them, however long the training. Rates that decay let it average over all of them.
+# Would longer training help? With a fixed learning rate, $Q$ is an average of the last few
+# outcomes, about $1 / \alpha$ of them, however long the training. If $\alpha$ and $\varepsilon$
+# shrink as it goes on, $Q$ can average over all of them.
 
 # %%
 budgets = [100, 300, 1_000, 3_000, 10_000, 30_000, 100_000]
 by_budget = care.regret_curves(mdp, settings, budgets, seeds=30, seed=seed)
+
+# %%
 page.figure(
     report.care.regret_curves(by_budget),
-    "Mean regret over 30 seeds, with 95% bands: on the left with the audited settings, on the "
+    "Mean regret over 30 seeds, with 95% bands: on the left with the settings above, on the "
     "right with decaying rates and no discount. Zero is the exact optimum.",
     alt="Regret against training length, with fixed rates and with decaying rates.",
 )
@@ -421,12 +467,14 @@ page.figure(
 # %%
 rival = 0.99 * source.policies["current"] + 0.01 * source.policies["random"]
 pair = experiment.runs[["current"]].assign(rival=care.play(mdp, rival, runs, seed)[0])
+
+# %%
 tests = {"The three policies": experiment.runs[care.TESTED], "Current and its rival": pair}
 page.figure(
     report.care.p_values({name: care.anova_by_runs(table) for name, table in tests.items()}),
     "The p-value as the simulation runs on, with not one new incident observed. The rival's "
     "exact return differs from the current policy's by "
-    f"{care.exact_return(mdp, rival) - exact['current']:.3f}.",
+    f"{abs(care.exact_return(mdp, rival) - exact['current']):.3f}.",
     alt="Two curves of the p-value against the number of simulated runs, on logarithmic axes.",
 )
 
@@ -434,10 +482,11 @@ page.figure(
 # ### How sure is the advice?
 #
 # The uncertainty that matters is in the transition counts: another three years would give other
-# counts. From a log we [resample clients](../book/methods.py), each with all their episodes. The
-# published counts have no clients, so there we draw from a Dirichlet posterior. It treats incidents
-# as independent, and cannot know that one incident may be counted under several measures, so **its
-# intervals are likely to be too narrow**.
+# counts. So we draw many MDPs that the data could have given. From a log we
+# [resample clients](../book/methods.py), each with all their episodes. The published counts have no
+# clients, so there we draw each state and measure's chances from the distribution that its counts
+# imply, a **Dirichlet posterior**. That treats incidents as independent, and cannot know that one
+# may be counted under several measures, so **its intervals are likely to be too narrow**.
 
 # %%
 if source.data == "published":
@@ -446,13 +495,19 @@ else:
     worlds = care.resample_clients(source.episodes, draws, seed)
 values = care.policy_values(mdp, worlds, experiment.policies)
 gains = care.policy_values(mdp, worlds, experiment.policies, versus="current")
+
+# %%
 page.table(
-    values, f"Each policy's exact return, with its interval over {draws:,} draws of the MDP."
+    values,
+    f"Each policy's exact return, with its interval over {draws:,} draws of the MDP."
+    + " A policy that rests on a measure that very few clients had has no interval."
+    * bool(values["low"].isna().any()),
+    digits=2,
 )
 
 # %% [markdown]
-# A policy has no interval if it rests on a measure that very few clients had. Each draw judges all
-# policies at once, so their differences are often known better than those intervals suggest.
+# Each draw judges all policies at once, so their differences are often known better than those
+# intervals suggest.
 
 # %%
 page.figure(
@@ -469,6 +524,8 @@ page.figure(
 
 # %%
 measures = care.measure_values(mdp, worlds, source.policies["current"], page.private)
+
+# %%
 page.figure(
     report.care.measure_gains(measures),
     "The gain from taking a measure once in place of the current one (blue), with 95% intervals. "
@@ -476,8 +533,8 @@ page.figure(
     alt="A panel for each state, with a dot and an interval for each measure.",
 )
 
-# %% tags=["hide-output"]
-page.table(measures, "The figures behind the panels.")
+# %% tags=["remove-input"]
+page.download(measures, "measure-gains", "The numbers behind these panels:")
 
 # %% [markdown]
 # Can these intervals be trusted? We simulate many logs, in which clients differ and the truth is
@@ -486,10 +543,12 @@ page.table(measures, "The figures behind the panels.")
 
 # %%
 covered = care.coverage(logs, seed)
+
+# %%
 page.table(
-    covered,
-    f"The share of {logs:,} simulated logs of 1,115 clients whose interval holds the truth, and "
-    "the intervals' mean width. It should be near 0.95.",
+    covered.drop(columns="n"),
+    f"The share of {logs:,} simulated logs of 1,115 clients whose interval holds the truth, which "
+    "should be near 0.95, and the intervals' mean width.",
     data="simulated",
 )
 
@@ -504,27 +563,31 @@ page.table(
 #
 # $$\hat v = \frac{\sum w\,G}{\sum w}, \qquad w = \prod_t \frac{\pi(a_t \mid s_t)}{b(a_t \mid s_t)},
 # \qquad \text{effective episodes} = \frac{(\sum w)^2}{\sum w^2}.$$
+#
+# The last of these says how many equally weighted episodes the estimate is worth.
 
 # %%
 judged = care.held_out(source.episodes, draws, seed, source.simulation, page.private)
+
+# %%
 page.figure(
     report.care.judgements(judged),
-    "Policies fitted on half of the clients, judged three ways, with 95% intervals from resampling "
-    "the other half." + (" The line is the true return." if source.simulation else ""),
+    "Each policy's return on the half that it was fitted to, and by both methods on the other "
+    "half, with 95% intervals." + (" The line is the true return." if source.simulation else ""),
     alt="A panel for each policy, with three estimates of its return.",
     data=log_data,
 )
 
-# %% tags=["hide-output"]
-page.table(
-    judged, "The figures behind the panels, with the effective episodes.", log_data, digits=2
-)
+# %% tags=["remove-input"]
+page.download(judged, "held-out", "The numbers behind these panels, with the effective episodes:")
 
 # %% [markdown]
 # One split can be lucky, so we repeat it on many simulated logs and compare with the truth.
 
 # %%
 errors = care.held_out_errors(max(logs // 10, 20), seed)
+
+# %%
 page.table(
     errors[errors["policy"].isin(["staff-mix", "optimal", "q-learning"])],
     f"Estimate minus truth over {max(logs // 10, 20)} simulated logs: its mean, its standard "
@@ -534,12 +597,12 @@ page.table(
     digits=2,
 )
 
-# %%
+# %% tags=["remove-input"]
 fitted = errors[errors["policy"] == "optimal"].set_index("judged by")
 page.say(
-    f"For the policy that is optimal on its own half, that half's MDP is off by "
-    f"{fitted.estimate['training MDP']:+.2f} on average, and the held-out MDP by "
-    f"{fitted.estimate['held-out MDP']:+.2f}. The held-out MDP's interval holds the truth in "
+    "For the policy that is optimal on its own half, that half's MDP is off by "
+    f"{number(fitted.estimate['training MDP'], 2)} on average, and the held-out MDP by "
+    f"{number(fitted.estimate['held-out MDP'], 2)}. The held-out MDP's interval holds the truth in "
     f"{fitted.coverage['held-out MDP']:.0%} of logs, and that of importance sampling in "
     f"{fitted.coverage['importance sampling']:.0%}."
 )
@@ -553,11 +616,13 @@ page.say(
 # ### Do the rewards decide?
 #
 # Two judgements are built into the rewards: how bad aggression is, and how bad it is to restrict a
-# client. Move either, and the optimal policy is solved anew.
+# client. Each slider multiplies one of them, and the table shows the policy that is then optimal.
 
 # %%
 costs, penalties = [0, 0.25, 0.5, 1, 2], [0.5, 1, 2, 4, 8]
 by_rewards = care.advice_by_rewards(mdp, costs, penalties)[list(mdp.states)]
+
+# %%
 names = [report.care.state_name(state) for state in mdp.states]
 frames = {
     factors: pd.DataFrame(
@@ -568,7 +633,7 @@ frames = {
 controls = {"Cost of measures ×": costs, "Penalty for aggression ×": penalties}
 page.explorer(controls, frames, "The optimal policy as the rewards are scaled.", start=(1, 1))
 
-# %%
+# %% tags=["remove-input"]
 changed = (by_rewards.loc[0, 1] != by_rewards.loc[1, 1]).sum()
 page.say(
     f"If measures cost nothing, the best measure changes in {changed} of {len(mdp.states)} states."
@@ -578,14 +643,17 @@ page.say(
 # %% [markdown]
 # ### Does the preprocessing decide?
 #
-# We change one rule at a time, rebuild the MDP, and solve it. Returns under different gaps are not
-# comparable, since the episodes themselves change; the measures are. A simulated log has the nine
-# days built in, so only a real log can say whether nine is right. Where two measures score alike,
-# any small change can swap them.
+# We change one rule at a time, rebuild the MDP, and solve it. Compare the measures, not the
+# returns: another gap makes other episodes. Where two measures score alike, any small change can
+# swap them, so a simulated log's optimum need not be that of the counts behind it. Such a log also
+# has the nine days built in: only a real one can say whether nine is right.
+
+# %%
+by_rule = care.advice_by_preprocessing(source.log, gap_days, reduction, min_length)
 
 # %%
 page.table(
-    care.advice_by_preprocessing(source.log, gap_days, reduction, min_length),
+    report.care.policies(by_rule, mdp.measures),
     "The optimal policy and its return when the gap, the choice among several measures, or the "
     "length filter changes.",
     data=log_data,
@@ -609,20 +677,23 @@ page.table(
 
 # %%
 stress = care.stress_tests(clients=11_150, seed=seed).set_index("scenario")
+
+# %%
 page.table(
-    stress,
-    "What the optimal policy of the estimated MDP promises, what it truly delivers, and the best "
-    "that any policy could deliver.",
+    stress.replace({"wrong advice": {"": "none"}}),
+    "The return that the estimated MDP promises for its optimal policy, the return that this "
+    "policy truly delivers, and the best that any could. Wrong advice names the state, the "
+    "measure advised, and the one that is truly best.",
     data="simulated",
     digits=2,
 )
 
-# %%
-strong = stress.loc["strong confounding"]
+# %% tags=["remove-input"]
+strong = stress.loc["strong confounding", ["promises", "delivers", "best"]]
 page.say(
-    f"Under strong confounding the advice promises {strong.promises:.2f} and delivers "
-    f"{strong.delivers:.2f}, where {strong.best:.2f} was possible. We chose that strength to show "
-    "what can happen. How strong the confounding really is, the data cannot say."
+    "Under strong confounding the advice promises {} and delivers {}, where {} was possible. We "
+    "chose that strength to show what can happen. How strong the confounding really is, the data "
+    "cannot say.".format(*(number(value, 2) for value in strong))
 )
 
 # %% [markdown]
@@ -648,11 +719,10 @@ audit.save_run("care", results, claims, exact=results["metric"].unique())
 # %% [markdown]
 # ## Departures and limits
 #
-# - **Data.** The paper's log is private, so we use published counts and a log simulated from them.
-# - **Tables 4 to 8.** The text of the paper that we read lacks them, so our figures stand beside
-#   its prose only.
-# - **Start states.** That text does not give them. We use their observed shares; from counts, each
-#   state's outflow minus its inflow.
+# - **Data.** We use published counts, and a log simulated from them, in place of the private log.
+# - **Tables 4 to 8.** Our copy of the paper lacks them, so we compare with its prose only.
+# - **Start states.** That prose does not give them. We use their observed shares; from counts, how
+#   often each state is left minus how often it is entered.
 # - **Tuning.** We read "best average reward" as the mean return during training, with exploration.
 # - **The best-trained agent.** We read this as the highest training return of 100 agents.
 # - **Unseen pairs.** A measure never taken in a state is unavailable there: its outcome is unknown.
@@ -666,7 +736,8 @@ audit.save_run("care", results, claims, exact=results["metric"].unique())
 #
 # The solutions use the published counts, whatever this build's data.
 #
-# **1.** Write down the policy that always holds the client with force. What is its exact return,
+# **1. The cost of force.**
+# Write down the policy that always holds the client with force. What is its exact return,
 # and how much of its shortfall remains if measures cost nothing?
 
 # %% tags=["solution"]
@@ -674,21 +745,27 @@ counts = care.published_mdp()
 usual = care.fixed_policy(counts, care.paper_policy())
 force = care.fixed_policy(counts, dict.fromkeys(counts.states, "hold with force"))
 for name, world in {"With costs": counts, "Without": counts.rescaled(measures=0)}.items():
-    print(
-        f"{name}: force {care.exact_return(world, force):.2f}, current "
-        f"{care.exact_return(world, usual):.2f}"
-    )
+    held, current_return = care.exact_return(world, force), care.exact_return(world, usual)
+    print(f"{name}: force returns {held:.2f}, a shortfall of {current_return - held:.2f}")
 
 # %% [markdown]
-# **2.** The paper learns with $\gamma = 0.2$, but compares undiscounted returns. Is the discount
+# **2. The discount.**
+# The paper learns with $\gamma = 0.2$, but compares undiscounted returns. Is the discount
 # why the learners miss the optimum? Solve the discounted problem exactly.
 
 # %% tags=["solution"]
 discounted = {f"γ = {g}": care.optimal_policy(counts, g) for g in (0, 0.2, 0.6, 1)}
-page.table(care.policy_table(counts, discounted), "The optimum at each discount.", "published")
+optima = care.policy_table(counts, discounted)
+same = len(optima.drop(columns="policy").drop_duplicates()) == 1
+page.table(
+    report.care.policies(optima, counts.measures),
+    "No: the optimum is the same at each discount." if same else "The discount matters.",
+    data="published",
+)
 
 # %% [markdown]
-# **3.** Keep the paper's settings but for the learning rate, and train ten times as long. Which
+# **3. The learning rate.**
+# Keep the paper's settings but for the learning rate, and train ten times as long. Which
 # rate finds the optimum most often?
 
 # %% tags=["solution"]
@@ -699,7 +776,8 @@ for rate in (0.2, 0.05, 0.01):
     print(f"α = {rate}: {(agents.policies == usual).all((1, 2)).mean():.0%} of agents")
 
 # %% [markdown]
-# **4.** If the proportions stayed as they are, how many times more data would make us 95% sure of
+# **4. More data.**
+# If the proportions stayed as they are, how many times more data would make us 95% sure of
 # the best measure in every state?
 
 # %% tags=["solution"]
@@ -708,10 +786,11 @@ from dataclasses import replace
 for times in (1, 2, 4, 8):
     more = care.posterior(replace(counts, counts=counts.counts * times), draws=1000)
     chances = care.optimal_policy(more).mean(axis=0).max(axis=1)
-    print(f"{times} times the data: at least {chances.min():.0%} in every state")
+    print(f"Data × {times}: at least {chances.min():.0%} in every state")
 
 # %% [markdown]
-# **5.** How strong must the confounding be before always terminating contact truly beats the
+# **5. Hidden severity.**
+# How strong must the confounding be before always terminating contact truly beats the
 # current policy?
 
 # %% tags=["solution"]
@@ -732,16 +811,15 @@ brief = care.briefing(measures)
 page.say(
     "These figures come from invented clients, and support nothing about real care."
     if source.data == "simulated"
-    else f"In {brief['current'].sum()} of {len(brief)} kinds of incident, the response most likely "
-    f"to score best is the one that is already usual. "
-    f"In {(brief['rival'] == '').sum()} of {len(brief)}, "
-    "its lead is probably too large to be chance.",
+    else f"For {brief['current'].sum()} of the {len(brief)} kinds of incident, the response most "
+    f"likely to score best is the one that is already usual. For {(brief['rival'] == '').sum()} of "
+    "them, the best response's lead is probably too large to be chance.",
     lead="What the records support.",
 )
 page.table(
     report.care.briefing(brief),
-    "The best-scoring response to each kind of incident. 'Usual' is the current policy: the "
-    "response reported most often, by the paper's account or in your log. Staff use many others "
+    "The best-scoring response to each kind of incident. “Usual” is the response "
+    "reported most often, by the paper's account or in your log. Staff use many others "
     "too.",
 )
 page.say(
@@ -751,8 +829,8 @@ page.say(
     else "The learning program mostly repeats its advice, but an exact calculation is safer."
 )
 page.say(
-    f"The points are a choice of values. If restricting a client cost no points, the best response "
-    f"would change for {changed} of {len(mdp.states)} kinds of incident."
+    "The points are a choice of values. If no response cost any points, the best one "
+    f"would change for {changed} of the {len(mdp.states)} kinds of incident."
 )
 
 # %% [markdown]

@@ -12,12 +12,19 @@ from matplotlib.patches import FancyArrowPatch
 
 from second_opinion.report import style
 from second_opinion.report.figures import draw_intervals
+from second_opinion.report.markup import number
 
 STATES = {
     "va": "verbal aggression",
     "po": "aggression against objects",
     "sib": "self-injury",
     "pp": "aggression against people",
+}
+SHORT = {
+    "talk to the client": "talk",
+    "no measure taken": "no measure",
+    "distract client": "distract",
+    "send to another room": "send away",
 }
 ACROSS = 0.38  # the bend of an arrow between opposite states
 GREEK = {"gamma": "Discount γ", "epsilon": "Exploration ε", "alpha": "Learning rate α"}
@@ -26,6 +33,25 @@ GREEK = {"gamma": "Discount γ", "epsilon": "Exploration ε", "alpha": "Learning
 def state_name(state: str) -> str:
     """The paper's abbreviation in words; any other label as it is."""
     return STATES.get(state, state)
+
+
+def policies(table: pd.DataFrame, measures: Sequence[str]) -> pd.DataFrame:
+    """A table with a column for each state, under plain headings and narrow enough for the page.
+
+    A measure keeps its full name if the short one is another of the ``measures``.
+    """
+    short = {name: brief for name, brief in SHORT.items() if brief not in measures}
+    headings = {state: f"{name} ({state})" for state, name in STATES.items()}
+    return table.replace(short).rename(columns=headings)
+
+
+def comparisons(tukey: pd.DataFrame) -> pd.DataFrame:
+    """Tukey's test with the policies' printed names, and no p-value rounded to zero."""
+    pairs = tukey["comparison"].str.split(" minus ")
+    return tukey.assign(
+        comparison=[" minus ".join(map(style.label, pair)) for pair in pairs],
+        p=["<0.001" if p < 0.001 else number(p) for p in tukey["p"]],
+    )
 
 
 def timeline(incidents: pd.DataFrame) -> Figure:
@@ -56,20 +82,29 @@ def graph(transitions: pd.DataFrame, policy: Mapping[str, str], least: float = 0
     places = {state: 1.25 * z.real + 1j * z.imag for state, z in zip(policy, turns, strict=True)}
     places["Tau"] = 0j
 
-    def write(z: complex, text: str, edge: str = "none", size: float = 9) -> None:
+    def write(z: complex, text: str, edge: str = "none") -> Any:
         box = {"boxstyle": "round,pad=0.5" if edge != "none" else "square,pad=0.1", "fc": "white"}
-        axes.text(
-            z.real, z.imag, text, ha="center", va="center", size=size, bbox=box | {"ec": edge}
-        )
+        look: dict[str, Any] = {"ha": "center", "va": "center", "bbox": box | {"ec": edge}}
+        # A box is laid out as it is drawn, so it must come before the arrows that stop at it.
+        return axes.text(z.real, z.imag, text, size=9, zorder=3 if edge == "none" else 1, **look)
 
-    def arrow(
-        start: complex, end: complex, bend: float, gap: float, chance: float, colour: str
-    ) -> None:
+    boxes = {"Tau": write(0j, "calm (Tau)", style.GREEN).get_bbox_patch()}
+    for state, measure in policy.items():
+        text = f"{fill(state_name(state), 26 if len(policy) <= 4 else 18)}:\n{fill(measure, 20)}"
+        boxes[state] = write(places[state], text, style.BLUE).get_bbox_patch()
+
+    def arrow(source: str, target: str, chance: float) -> None:
+        start, end = places[source], places[target]
+        bend = 0 if target == "Tau" else ACROSS if abs(start + end) < 0.1 else 0.15
+        if source == target:
+            out = 1j if start.imag >= 0 else -1j
+            start, end, bend = start + out * (0.14 - 0.1j), start + out * (0.14 + 0.1j), 2.2
         look: dict[str, Any] = {
             "connectionstyle": f"arc3,rad={bend}",
-            "shrinkA": gap,
-            "shrinkB": gap,
-            "color": colour,
+            "patchA": boxes[source],
+            "patchB": boxes[target],
+            "color": style.GREEN if target == "Tau" else style.GREY,
+            "zorder": 2,
         }
         ends = (start.real, start.imag), (end.real, end.imag)
         axes.add_patch(
@@ -79,30 +114,10 @@ def graph(transitions: pd.DataFrame, policy: Mapping[str, str], least: float = 0
         write(start + (end - start) * t * (1 - 2j * bend * (1 - t)), f"{chance:.0%}")
 
     for row in transitions.to_dict("records"):
-        if policy[row["state"]] != row["measure"]:
-            continue
-        here = places[row["state"]]
-        for state, there in places.items():
-            if (chance := row[f"to {state}"]) < least:
-                continue
-            if there == here:
-                out = 1j if here.imag >= 0 else -1j
-                arrow(
-                    here + out * (0.13 - 0.1j),
-                    here + out * (0.13 + 0.1j),
-                    2.2,
-                    0,
-                    chance,
-                    style.GREY,
-                )
-            elif state == "Tau":
-                arrow(here * 0.88, here * 0.1, 0, 4, chance, style.GREEN)
-            else:
-                across = abs(here + there) < 0.1
-                arrow(here, there, ACROSS if across else 0.1, 42, chance, style.GREY)
-    for state, z in places.items():
-        text = f"{fill(state, 18)}\n{fill(policy[state], 18)}" if state in policy else state
-        write(z, text, style.BLUE if state in policy else style.GREEN)
+        if policy[row["state"]] == row["measure"]:
+            for state in places:
+                if row[f"to {state}"] >= least:
+                    arrow(row["state"], state, row[f"to {state}"])
     axes.set(xlim=(-1.5, 1.5), ylim=(-1.18, 1.18) if len(policy) == 4 else (-1.45, 1.45), aspect=1)
     axes.set_axis_off()
     return figure
@@ -152,7 +167,7 @@ def regret_curves(regrets: pd.DataFrame) -> Figure:
     return figure
 
 
-def p_values(curves: Mapping[str, pd.DataFrame], floor: float = 1e-30) -> Figure:
+def p_values(curves: Mapping[str, pd.DataFrame], floor: float = 1e-12) -> Figure:
     """Each curve's ``p`` against its ``runs``. A curve leaves the figure below ``floor``."""
     figure, axes = style.subplots(figsize=(7, 3.2))
     for (name, curve), colour in zip(curves.items(), (style.RED, style.BLUE), strict=False):
@@ -167,10 +182,10 @@ def p_values(curves: Mapping[str, pd.DataFrame], floor: float = 1e-30) -> Figure
     return figure
 
 
-def _panels(titles: Sequence[str], rows: int) -> tuple[Figure, list]:
+def _panels(titles: Sequence[str], rows: int, sharey: bool = False) -> tuple[Figure, list]:
     lines = max(1, -(-len(titles) // 2))
     size = (7.4, lines * (0.75 + 0.21 * rows) + 0.3)
-    figure, grid = style.subplots(lines, 2, size, sharex=True, squeeze=False)
+    figure, grid = style.subplots(lines, 2, size, sharex=True, sharey=sharey, squeeze=False)
     for axes in grid.flat[len(titles) :]:
         axes.set_axis_off()
     for axes, title in zip(grid.flat, titles, strict=False):
@@ -196,9 +211,9 @@ def measure_gains(measures: pd.DataFrame) -> Figure:
 
 def judgements(table: pd.DataFrame) -> Figure:
     """Each policy's return by each way of judging it, and a line at the truth if it is known."""
-    policies = table.groupby("policy", sort=False)
-    figure, grid = _panels([style.label(str(name)) for name, _ in policies], 3)
-    for axes, (name, rows) in zip(grid, policies, strict=False):
+    groups = table.groupby("policy", sort=False)
+    figure, grid = _panels([style.label(str(name)) for name, _ in groups], 3, sharey=True)
+    for axes, (name, rows) in zip(grid, groups, strict=False):
         truth = rows["truth"].iloc[0]
         draw_intervals(
             axes,
@@ -219,7 +234,7 @@ def briefing(brief: pd.DataFrame) -> pd.DataFrame:
             "Most likely best": brief["measure"],
             "Already usual?": brief["current"],
             "Clear lead?": [
-                f"no: it could be {rival}" if rival else "yes" for rival in brief["rival"]
+                f"no: “{rival}” is close" if rival else "yes" for rival in brief["rival"]
             ],
         }
     )
