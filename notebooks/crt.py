@@ -3,8 +3,9 @@
 #
 # Cardiac resynchronization therapy (CRT) implants a pacemaker that makes a failing heart's chambers
 # beat together. About a third of recipients do not improve. Hu et al. (2019) trained a model on the
-# health records and notes of 990 recipients, and reported that it finds a quarter of those with
-# reduced benefit before the implant, and is right about 79% of those it flags: its *precision*.
+# health records and notes of 990 recipients, to flag before the implant those who will have
+# *reduced benefit*: a weaker heart, or death within 18 months. They report that it finds a quarter
+# of them, and that 79% of its flags are right: its *precision*.
 # **How far can that result be trusted?**
 
 # %% tags=["recorded"]
@@ -17,34 +18,34 @@ printed = checks.loc["crt-precision-above-chance"]
 moved = record.row(study="crt", model="selected/highest-risks", metric="precision")
 flagged = crt.confusion_matrices().eval("tp + fp").max()
 found.say(
-    "No open CRT cohort exists, so the model cannot be retested. But the paper's figures can be "
-    f"checked against each other. Its precision rests on {flagged} flagged patients, which leaves "
+    "We know of no open CRT cohort, so cannot retest the model. But the paper's figures can be "
+    f"checked against each other. The precision rests on {flagged} flagged patients, which leaves "
     f"it anywhere from {printed['low']:.2f} to {printed['high']:.2f}"
     + (", though clearly above chance. " if printed["verdict"] == "consistent" else ". ")
-    + f"In its description of the cohort, {(described == 'inconsistent').sum()} figures disagree "
-    "with others that it prints; none of them enters that score. "
+    + f"Of the figures that describe the cohort, {(described == 'inconsistent').sum()} do not "
+    "follow from others in the paper; none of them enters that score. "
     "And since everyone in such a cohort has the device, a model can learn who does badly, but "
     "not who gains from it.",
     lead="What we found, in the recorded full run.",
 )
-test_set = record.select(study="crt", model="selected").set_index("metric")["estimate"]
-found.say(
-    f"The method reaches a test AUROC of {test_set['auroc']:.2f}, where the true risks reach "
-    f"{record.row(study='crt', model='truth', metric='auroc')['estimate']:.2f}. Tuning on the "
-    f"paper's score gives a threshold that finds {test_set['recall']:.0%} of reduced benefit. "
-    "If we flag as many patients as the paper did, the choice of test patients alone moves "
-    f"precision from {moved['low']:.2f} to {moved['high']:.2f} (95% of splits).",
-    lead="In a simulated hospital of the same size.",
-)
-shown = checks.loc[
-    ["crt-abstract-died", "crt-mean-lvef", "crt-p-qrs", "crt-precision-above-chance"]
-]
+shown = checks.loc[["crt-abstract-died", "crt-p-qrs", "crt-precision-above-chance"]]
 found.table(
     shown[["claim", "ours", "verdict"]].reset_index(drop=True),
-    "Four of the checks. All of them are under Verdicts.",
+    "Three of the checks: a percentage, a p-value and the precision, each recomputed from other "
+    "figures in the paper. All the checks are under Verdicts.",
     data="published",
     digits=2,
     recorded=True,
+)
+test_set = record.select(study="crt", model="selected").set_index("metric")["estimate"]
+ceiling = record.row(study="crt", model="truth", metric="auroc")["estimate"]
+found.say(
+    "The method's AUROC, a score of ranking on which 0.5 is chance and 1 is perfect, is "
+    f"{test_set['auroc']:.2f}; the patients' true risks score {ceiling:.2f}. Tuned for precision "
+    f"as in the paper, the model finds {test_set['recall']:.0%} of the patients with reduced "
+    "benefit. If it flags as many as the paper's did, the choice of test patients alone moves its "
+    f"precision from {moved['low']:.2f} to {moved['high']:.2f} (95% of splits).",
+    lead="In a simulated hospital of the same size.",
 )
 
 # %% [markdown]
@@ -100,30 +101,39 @@ else:
 #
 # The outcome is measured by the left ventricular ejection fraction (LVEF): the share of its blood
 # that the heart's main chamber pumps out with each beat. It is found only in the text of reports.
-# So are four things that the guidelines use to select patients: the width of the ECG's QRS complex,
-# left bundle branch block (LBBB), sinus rhythm, and the NYHA class of symptoms. A reader of that
-# text has to tell a measurement from a goal, a denial or a quotation.
+# So are four things that the guidelines use to select patients:
+#
+# - **QRS duration:** how long each beat's signal takes to cross the heart, on an ECG.
+# - **Left bundle branch block (LBBB):** a fault in that signal's path, which pacing can bypass.
+# - **Sinus rhythm:** the heart's normal rhythm.
+# - **NYHA class:** the New York Heart Association's grade of symptoms, from I to IV.
+#
+# Our rules for reading them have to tell a measurement from a goal, a denial or an earlier result.
 
 # %%
 passage = (
     "LVEF is 25-30%; the prior study showed an EF of 40%. Goal EF above 35%. RVEF 45%. "
     "Sinus rhythm, QRS 0.16 s, no LBBB. NYHA class II-III."
 )
+findings = crt.extract_findings(passage)
+
+# %%
 read = [
-    {
-        "words": passage[f.start : f.end],
-        "finding": f.concept,
-        "value": f.value,
-        "quoted": f.historical,
-    }
-    for f in crt.extract_findings(passage)
+    (passage[f.start : f.end], report.crt.FINDINGS[f.concept], f.value, f.historical)
+    for f in findings
 ]
-page.table(pd.DataFrame(read), f"What is read from: “{passage}”", "simulated", digits=1)
+page.table(
+    pd.DataFrame(read, columns=["words", "finding", "value", "earlier result"]),
+    "What the rules read from that invented passage. They pass over the goal, and the right "
+    "ventricle's RVEF.",
+    data="simulated",
+    digits=1,
+)
 
 # %% [markdown]
 # ### The cohort
 #
-# The implant is a patient's first CRT procedure code. The **baseline** LVEF is the last one in the
+# The implant is dated by the first CRT procedure code. The **baseline** LVEF is the last one in the
 # 60 days before it, and the **follow-up** is the one closest to 12 months after, from 6 to 18
 # months. A patient has **reduced benefit** if the follow-up is below the baseline, or if they die
 # within 18 months.
@@ -138,7 +148,8 @@ page.figure(
 )
 
 # %% [markdown]
-# We read every note, then apply the paper's three exclusions.
+# We read every note, apply the paper's three exclusions, and set a fifth of the patients aside for
+# the test.
 
 # %%
 records = crt.with_findings(records)
@@ -158,7 +169,7 @@ if not crt.small([*study.flow["removed"].tail(3), *counts.values()], smallest):
 else:
     page.say(f"{len(y):,} patients are included, and {y.sum():,} of them had reduced benefit.")
 
-# %%
+# %% tags=["remove-input"]
 if not page.private:
     truth = hospital.truth[hospital.truth["included"]]
     agreement = crt.agreement_with_truth(study.patients, truth)
@@ -168,9 +179,9 @@ if not page.private:
     )
 
 # %% [markdown]
-# No row leaves the study uncounted.
+# The folded table counts the rows of every table at every step.
 
-# %%
+# %% tags=["remove-input", "hide-output"]
 page.flow(past.flow, "Each step that dropped or changed rows, from the files to the features.")
 
 # %% [markdown]
@@ -178,7 +189,8 @@ page.flow(past.flow, "Each step that dropped or changed rows, from the files to 
 #
 # ### Features
 #
-# Features come from before the implant day only. The **structured** ones are:
+# A feature is a number that the model may use, and comes from before the implant day only. The
+# **structured** ones are:
 #
 # - **Demographics:** age, sex and race.
 # - **Diagnoses:** each code, and every level above it in the Clinical Classifications Software
@@ -188,27 +200,31 @@ page.flow(past.flow, "Each step that dropped or changed rows, from the files to 
 # - **Labs:** for each test, how many results, how many abnormal, the latest and its trend.
 # - **Cardiology:** the five findings from text, each with its latest value and trend.
 #
-# Notes give two more groups. **Bigrams** are pairs of neighbouring words, once stop words and
-# numbers are removed. For each outcome $l$ we keep the 100 bigrams $w$ with the highest local
-# mutual information,
+# Notes give two more groups. **Bigrams** are pairs of neighbouring words, once numbers and
+# stop words such as "the" are removed. For each outcome $l$ we keep the 100 bigrams $w$ with the
+# highest local mutual information,
 #
 # $$\mathrm{LMI}(w, l) = p(w, l) \log \frac{p(l \mid w)}{p(l)},$$
 #
-# which is large for a bigram that is both common and lopsided. A **note vector** averages the
-# word2vec vectors $e_w$ of a note's words, weighting each by its count and its rarity, and a
-# patient's vector is the mean over their notes:
+# which is large for a bigram that is both common and much more common with that outcome.
+#
+# For **note vectors**, word2vec first learns a vector $e_w$ for each word, such that words used
+# alike get similar vectors. A note's vector averages them, weighting each word by its count (tf)
+# and its rarity (idf). A patient's vector is the mean over their notes.
 #
 # $$v = \frac{\sum_w \mathrm{tf}_w \mathrm{idf}_w \, e_w}{\sum_w \mathrm{tf}_w \mathrm{idf}_w}.$$
 #
-# LMI looks at the outcome, so it must never see the patients that it is judged on. We count words
-# once. Everything that is learnt from the counts (LMI, idf, scaling, and which codes are common
-# enough to keep) is a scikit-learn transformer, fitted afresh in each training fold. A missing
-# value takes the training mean. The word vectors come from gensim's continuous bag of words,
-# trained once.
+# LMI looks at the outcome, so it must never see the patients that it is judged on. Everything that
+# is learnt from the patients (LMI, idf, scaling, and which codes are common enough to keep) is
+# therefore a scikit-learn transformer, fitted afresh on each training set. A missing value takes
+# the training mean. Only word2vec (gensim's continuous bag of words) is trained just once, and it
+# sees no outcome.
 
 # %%
 features = crt.make_features(past, train, dimensions, seed)
 pipeline = crt.feature_pipeline(features).fit(features.table.iloc[train], y[train])
+
+# %%
 widths = {group: at.stop - at.start for group, at in pipeline["groups"].output_indices_.items()}
 page.table(
     pd.Series(widths, name="features")[features.groups].rename_axis("group"),
@@ -225,13 +241,19 @@ page.table(
 #
 # $$F_\beta = \frac{(1 + \beta^2) P R}{\beta^2 P + R}, \qquad \beta = 0.1.$$
 #
-# A fifth of the patients are set aside for the test. On the rest, four kinds of classifier are
-# compared by 3-fold cross-validation: logistic regression (LR), a support vector machine (SVM), a
-# random forest and gradient boosting (XGBoost). Each setting gets the threshold of risk that
-# maximises its out-of-fold $F_\beta$.
+# Four kinds of classifier are compared on the training patients: logistic regression (LR), a
+# support vector machine (SVM), a random forest and gradient boosting (XGBoost). In **3-fold
+# cross-validation**, each third of those patients gets its risks from a model fitted on the other
+# two. A patient is flagged if their risk reaches a **threshold**, and each setting gets the
+# threshold with the best $F_\beta$.
+#
+# We also give the **AUROC**, which needs no threshold: the chance that a patient
+# with reduced benefit is given a higher risk than one who benefited.
 
 # %%
 chosen = crt.select_model(features, y, train, beta, seed)
+
+# %%
 name = report.style.label(chosen.model)
 page.table(
     chosen.table.round(2),
@@ -251,6 +273,8 @@ page.table(
 # %%
 ours = crt.table_2(crt.traits(past.tables, past.definitions), y, smallest)
 printed_table = crt.recomputed_table_2()
+
+# %%
 page.table(
     report.crt.table_2(ours, printed_table),
     f"Means, or percentages, for {len(y):,} patients, with the published figures on the right. "
@@ -261,9 +285,9 @@ page.table(
 # %% [markdown]
 # ### The test set
 #
-# Now, and only once, the chosen model meets the test patients. The paper gives no threshold, so we
-# show ours and 0.5. A small $\beta$ can push ours so high that almost nobody is flagged, which the
-# second opinion returns to.
+# Now the chosen model meets the test patients. The paper gives no threshold, so we
+# show ours and 0.5. A small $\beta$ can push ours so high that almost nobody is flagged, as
+# [a later section](#how-sure-is-the-precision) explains.
 
 # %%
 risk = crt.predict_test(features, y, (train, test), chosen, seed)
@@ -271,14 +295,18 @@ points = crt.disclosable(y[test], risk, smallest, [chosen.threshold, 0.5], beta)
 shown = crt.nearest_thresholds(points, chosen.threshold, 0.5)
 scores = {t: crt.scores_at(y[test], risk, t, beta) for t in shown}
 ranking = bootstrap(y[test], risk).loc[["auroc", "auprc"]]
+
+# %%
 page.table(
     report.crt.test_scores(scores, paper),
-    f"{name} on {page.count(len(test))} test patients, with 95% intervals."
-    + page.private * " A threshold that would reveal a count below 11 gives way to the nearest.",
+    f"{name} on {page.count(len(test))} test patients, with 95% intervals, beside the paper's "
+    "scores on its own patients."
+    + page.private
+    * " A threshold that would reveal a count below 11 gives way to the nearest.",
     digits=2,
 )
 
-# %%
+# %% tags=["remove-input"]
 for threshold, at in points.loc[list(scores)].to_dict("index").items():
     page.say(
         f"At {threshold:.2f} the model flags {at['tp'] + at['fp']} of them: {at['tp']} rightly and "
@@ -299,15 +327,18 @@ if not page.private:
     ceiling = bootstrap(y[test], true_risk[test]).loc[["auroc", "auprc"]]
 page.figure(
     report.crt.curves(curves, chosen.threshold, paper),
-    f"The paper's Figure 2. The model's AUROC is {report.interval(*ranking.loc['auroc'], 2)}."
-    + ("" if page.private else f" The true risk's is {report.interval(*ceiling.loc['auroc'], 2)}."),
+    "As in the paper's Figure 2. The false positive rate is the share flagged of those who "
+    "benefited. The area under the ROC curve is the AUROC: "
+    f"{report.interval(*ranking.loc['auroc'], 2)} for the model"
+    + ("" if page.private else f", and {report.interval(*ceiling.loc['auroc'], 2)} for true risk")
+    + ".",
     "Precision against recall, and recall against the false positive rate, on the test patients.",
 )
 
 # %% [markdown]
 # ### Move the threshold
 #
-# The paper's Figure 3 draws one mark for each patient. Lower the threshold to see what more recall
+# As in the paper's Figure 3, each mark is a patient. Lower the threshold to see what more recall
 # costs.
 
 # %%
@@ -326,8 +357,11 @@ if len(points):
 # planted, or chance. A phrase is listed only if 11 or more patients share it.
 
 # %%
-phrases = crt.top_bigrams(features, y, train).head(20).reindex(range(20))
-phrases["the paper's"] = audit.published("crt_bigrams")["bigram"]
+phrases = crt.top_bigrams(features, y, train).head(20)
+
+# %%
+phrases = phrases.reindex(range(20))
+phrases["the paper's bigram"] = audit.published("crt_bigrams")["bigram"]
 page.table(
     phrases,
     "The top bigrams of the training patients, beside the published ones. The paper says that it "
@@ -352,22 +386,32 @@ page.table(
     digits=2,
 )
 
-# %%
-missed = printed_table.query("p == '<0.001' and recomputed_p >= 0.001")["recomputed_p"]
+# %% tags=["remove-input"]
+missed = printed_table.query("p == '<0.001' and recomputed_p >= 0.001").index
 readings = crt.lvef_readings()
-
-# %%
 page.say(
-    f"{len(missed)} rows marked p < 0.001 do not reach it: "
-    + "; ".join(f"{row}, {p:.3f}" for row, p in missed.items())
-    + f". The abstract has {paper['abstract_died_percent']}% dead and "
-    f"{paper['abstract_lvef_fell_percent']}% with a lower LVEF, while the results have "
-    f"{paper['died'] / paper['included']:.1%} and {paper['lvef_fell'] / paper['included']:.1%}. "
-    f"ACE inhibitors or ARBs are taken by {paper['ace_arb_percent']}% in the text and "
-    f"{printed_table['all']['ACE inhibitor or ARB']}% in the table. The LVEF groups pool to "
-    f"{readings['pooled_mean'].iloc[0]:.1f}, or to {readings['pooled_mean'].iloc[1]:.1f} if the "
-    "row leaves out those who died. None of these figures enters the model's test scores."
+    f"{len(missed)} rows are marked p < 0.001 but do not reach it: {'; '.join(missed)}.",
+    lead="The p-values.",
 )
+page.say(
+    f"The abstract has {paper['abstract_died_percent']}% dead and "
+    f"{paper['abstract_lvef_fell_percent']}% with a lower LVEF, while the results have "
+    f"{paper['died'] / paper['included']:.1%} and {paper['lvef_fell'] / paper['included']:.1%}: "
+    "the two seem to have been swapped.",
+    lead="The outcomes.",
+)
+page.say(
+    f"ACE inhibitors or ARBs are taken by {paper['ace_arb_percent']}% in the text and "
+    f"{printed_table['all']['ACE inhibitor or ARB']}% in the table.",
+    lead="The drugs.",
+)
+page.say(
+    f"It is printed as {printed_table['all']['LVEF (%)']}. The groups pool to "
+    f"{readings['pooled_mean'].iloc[0]:.1f}, or to {readings['pooled_mean'].iloc[1]:.1f} if the "
+    "reduced-benefit mean leaves out those who died.",
+    lead="The mean LVEF.",
+)
+page.say("None of these figures enters the model's test scores.")
 
 # %% [markdown]
 # ### How sure is the precision?
@@ -377,6 +421,8 @@ page.say(
 
 # %%
 matrices, few = crt.confusion_matrices(), crt.f_beta_of_few(3)
+
+# %%
 page.table(
     report.crt.with_intervals(matrices, "precision (95% interval)", digits=2).rename(
         columns={cell: cell.upper() for cell in ("tp", "fp", "fn", "tn")}
@@ -396,18 +442,23 @@ page.say(
 # %% [markdown]
 # ### How much does one split matter?
 #
-# From here on we reuse every patient, and choose nothing more. We hold the model's settings fixed,
-# and draw other 80/20 splits. One rule keeps the chosen threshold; another flags the highest 14% of
-# risks, as many as the paper's model did. The settings were chosen on patients who now take their
-# turn in the test set, so the level is a little optimistic. The spread is the point.
+# Another test set would give other scores. To see how different, we hold the model's settings fixed
+# and refit it on other 80/20 splits of all the patients. One rule flags at the chosen threshold;
+# another flags the highest 14% of risks, as many as the paper's model did. Look at the spread: from
+# here on the level is a little optimistic, since the settings were chosen on patients who now take
+# their turn in the test set.
 
 # %%
 splits = crt.many_splits(y, repeats, seed)
-risks = crt.predict(features, y, splits, {"risk": chosen.best[chosen.model]}, seed)["risk"]
+settings = {"risk": chosen.best[chosen.model]}
+risks = crt.predict(features, y, splits, settings, seed)["risk"]
 spread = crt.split_scores(y, risks, chosen)
+
+# %%
 page.table(
     spread.groupby("rule").agg(["mean", "std"]).round(2).rename(columns={"std": "SD"}),
-    f"Over {len(splits)} splits. A split that flags nobody has no precision.",
+    f"Mean and standard deviation (SD) over {len(splits)} splits. A split that flags nobody has "
+    "no precision.",
     digits=2,
 )
 
@@ -431,65 +482,86 @@ if not page.private:  # one split's precision can give away a small count
 # %%
 some = crt.many_splits(y, control_repeats, seed)
 models = crt.compare_models(features, y, some, chosen, seed)
+
+# %%
+ahead, behind = (models["gap_low"] > 0).sum(), (models["gap_high"] < 0).sum()
+aurocs = report.crt.with_intervals(models, "AUROC")
 page.table(
-    report.crt.with_intervals(report.crt.with_intervals(models, "AUROC"), "less XGBoost's", "gap_"),
-    f"Each classifier at its best settings, averaged over {len(some)} splits, with 95% intervals.",
+    report.crt.with_intervals(aurocs, "difference from XGBoost", "gap_"),
+    f"Each classifier at its best settings, averaged over {len(some)} splits, with 95% intervals. "
+    + (
+        f"Of the other three, XGBoost is clearly ahead of {behind} and clearly behind {ahead}."
+        if ahead or behind
+        else "None differs clearly from XGBoost."
+    ),
 )
 
 # %% [markdown]
 # ### What does the record add?
 #
-# The paper gives no score for a simpler set of predictors. Two are at hand: the baseline LVEF, and
-# the criteria that the guidelines already use (LVEF, QRS, LBBB, NYHA class, rhythm and the cause of
-# the heart failure). We add each group of features to each, in a ridge logistic regression with a
-# fixed penalty.
+# Is the whole health record worth more than a few known predictors? The paper makes no such
+# comparison. We start from two simple models: the baseline LVEF alone, and the criteria that the
+# guidelines already use (LVEF, QRS, LBBB, NYHA class, rhythm and the cause of the heart failure).
+# To each we add one group of features at a time, in a logistic regression with a fixed ridge
+# penalty.
 
 # %%
 gains = crt.added_value(features, y, some)
+
+# %%
 clear = gains.query("baseline == 'guideline criteria' and low > 0")["group"]
 page.figure(
     report.crt.added_value(gains),
-    "Paired gains with 95% intervals; each title gives the baseline's AUROC. Over the guideline "
-    f"criteria, the interval is above zero for {', '.join(clear) or 'no group'}.",
+    "Paired gains with 95% intervals. Over the guideline criteria, the interval is above zero "
+    f"for: {', '.join(clear) or 'no group'}.",
     "Two panels of intervals, with one row for each group of features.",
 )
-page.table(gains.rename(columns={"auroc": "its AUROC"}), "The same gains as numbers.")
+page.download(gains, "added-value", "The numbers behind these panels:")
 
 # %% [markdown]
 # ### Is it regression to the mean?
 #
 # The baseline LVEF is both a predictor and the level from which a fall is measured. A reading that
 # is too high by chance tends to be followed by a lower one, so measurement error alone makes the
-# baseline "predict" a fall. It has no such hold on death.
+# baseline "predict" a fall. This is **regression to the mean**. It cannot make the baseline predict
+# death, so we score the two outcomes apart.
 
 # %%
 alone = crt.baseline_alone(study.patients)
-page.table(alone, "AUROC of a higher baseline LVEF, against the patients who benefited.", digits=2)
 population = crt.simulate_patients(100_000, seed)
 artefact = crt.regression_to_the_mean(population)
 
 # %%
+page.table(
+    alone,
+    "AUROC of the baseline LVEF alone, for each outcome against the patients who benefited. Above "
+    "0.5, a higher baseline goes with that outcome.",
+    digits=2,
+)
 page.say(
-    f"The paper's own means imply an AUROC of {readings['AUROC'].min():.2f} to "
-    f"{readings['AUROC'].max():.2f} for the baseline alone, depending on whom that row covers. In "
-    f"the simulator, the true LVEF has an AUROC of {artefact['true']:.2f} for a fall, and the "
-    f"measured one {artefact['measured']:.2f}: the difference is all measurement error."
+    f"In {len(population):,} simulated recipients, the true LVEF has an AUROC of "
+    f"{artefact['true']:.2f} for a fall, and the measured one {artefact['measured']:.2f}: the "
+    "difference is all measurement error. The paper's own means imply an AUROC of "
+    f"{readings['AUROC'].min():.2f} to {readings['AUROC'].max():.2f} for the baseline alone, "
+    "depending on whether its LVEF row covers those who died."
 )
 
 # %% [markdown]
 # ### What would leakage add?
 #
-# The paper says that its test set was used at no step of model building, and we have no reason to
-# doubt it. But ranking bigrams on all patients *before* splitting is an easy mistake in a study
-# like this, so we make it on purpose. We then shuffle the outcomes, which leaves nothing to learn.
+# **Leakage** is any way in which the test patients shape the model. The paper says that its test
+# set was used at no step of model building, and we have no reason to doubt it. But ranking bigrams
+# on all patients *before* splitting is an easy mistake in a study like this, so we make it on
+# purpose. We then repeat it with shuffled outcomes, which leave nothing to learn.
 
 # %%
 leak = crt.leakage(features, y, control_repeats, seed)
+
+# %%
 page.table(
     report.crt.leakage(leak),
     "AUROC of a model on bigrams alone, by when they are selected. With shuffled outcomes, an "
     "honest one differs from 0.5 only by chance.",
-    digits=2,
 )
 
 # %% [markdown]
@@ -501,6 +573,8 @@ page.table(
 # %%
 held_out = crt.once_each(risks)
 calibration = crt.calibration_scores(y, held_out)
+
+# %%
 page.figure(
     report.figures.calibration({chosen.model: crt.calibration_bins(y, held_out, smallest)}),
     f"Calibration in {len(y):,} patients. The slope is "
@@ -532,22 +606,26 @@ page.figure(
 
 # %%
 groups = crt.by_group(study.patients, held_out)
+
+# %%
 page.table(
     report.crt.with_intervals(groups, "AUROC (95% interval)", digits=2),
-    "The observed share with reduced benefit, and the mean and AUROC of the held-out risks. Groups "
-    "with fewer than 11 patients of either outcome are pooled.",
+    "Each group's size, its observed share with reduced benefit, its mean predicted risk, and the "
+    "AUROC within it. Groups with fewer than 11 patients of either outcome are pooled.",
     digits=2,
 )
 
 # %% [markdown]
 # ### Two limits that the authors disclose
 #
-# Only survivors needed a follow-up LVEF. The cohort so keeps every death but only some survivors,
-# and precision rises with how common the outcome is. A simulation can look at the patients who were
-# left out.
+# **Only survivors needed a follow-up LVEF.** That rule excludes some survivors and nobody who died,
+# so it makes reduced benefit more common, and precision rises with how common the outcome is. A
+# simulation can look at the patients who were left out.
 
 # %%
 enriched = crt.enrichment(population)
+
+# %%
 page.table(
     enriched,
     f"Shares of {len(population):,} recipients. The precision is of one fixed rule, which flags "
@@ -557,7 +635,7 @@ page.table(
 )
 
 # %% [markdown]
-# And everyone was treated. "Reduced benefit" is a bad outcome *with* the device, which is not the
+# **Everyone was treated.** "Reduced benefit" is a bad outcome *with* the device, which is not the
 # same as no gain *from* it: a frail patient may do badly with it, and worse without. Here are two
 # worlds. In A, the device works only through a patient's reserve. In B, it divides everyone's odds
 # of a bad outcome by three.
@@ -575,39 +653,46 @@ page.table(
 # ### The parts on real notes
 #
 # Simulated notes are tidier than real ones. The full profile therefore runs the text steps on
-# MTSamples, an open collection of sample medical transcriptions. They have no outcomes, so the task
-# is to tell which notes are filed under surgery.
+# MTSamples, an open collection of sample medical transcriptions. First the rules read their
+# findings. Then, since these notes have no outcomes, bigrams and note vectors are asked to tell
+# which notes are filed under surgery.
 
 # %%
 if real_notes:
     from second_opinion import datasets
     from second_opinion.jobs import cached
 
-    samples = cached(crt.read_mtsamples, path=datasets.locate("clinical-notes") / "mtsamples.rda")
+    folder = datasets.locate("clinical-notes")
+    samples = cached(crt.read_mtsamples, path=folder / "mtsamples.rda")
     extraction = crt.agreement(samples)
-    page.table(
-        extraction,
-        "The extractor against model-labelled passages, which no clinician has checked. Its "
-        "rules were written with these passages in view, so expect less on new notes.",
-        data="real",
-        digits=2,
-    )
-else:
-    page.say("This build leaves that out. To include it, set real_notes to true.")
-
-# %%
-if real_notes:
     texts, surgical = crt.specialty_task(samples, dimensions, seed)
     real_scores = crt.text_scores(texts, surgical, crt.many_splits(surgical, 1, seed))
     real_leak = crt.leakage(texts, surgical, 1, seed)
+
+# %%
+if real_notes:
+    page.table(
+        extraction.replace({"concept": report.crt.FINDINGS}).rename(columns={"concept": "finding"}),
+        "The rules against model-labelled passages, which no clinician has checked. The rules "
+        "were written with these passages in view, so expect less on new notes.",
+        data="real",
+        digits=2,
+    )
     size = f"{len(surgical):,} notes, {surgical.sum()} of them surgical"
     page.table(real_scores, f"Cross-validated AUROC for {size}.", data="real", digits=2)
-    page.table(report.crt.leakage(real_leak), "The same leak, in real text.", data="real", digits=2)
+    caption = "AUROC on these notes when the bigrams are selected honestly, and when they leak."
+    page.table(report.crt.leakage(real_leak), caption, data="real")
+else:
+    page.say(
+        "This build leaves that out. To include it, run 'second-opinion fetch clinical-notes' and "
+        "build with '-p real_notes true'."
+    )
 
 # %% [markdown]
 # ### Verdicts
 #
-# The next cell gathers the numbers above for the record. A stated rule turns each into a verdict.
+# Each verdict follows from its stated rule. "Consistent" and "inconsistent" judge the paper's
+# figures against each other. A claim about its patients is not testable without them.
 
 # %% tags=["hide-input"]
 rows, everyone = crt.result_rows, {"n": len(y), "events": y.sum()}
@@ -658,31 +743,34 @@ page.claims(claims)
 # - **An ECG** that names no LBBB, or no sinus rhythm, is taken to show none.
 # - **Drug classes** come from a table that you can replace, not from RxNorm.
 # - **The threshold, the grid and the vectors' length** are not given in the paper. We choose the
-#   threshold out of fold, and the grid is in `crt.selection`.
+#   threshold by cross-validation, and the grid is in `crt.selection`.
 # - **A trend** is not defined there. Ours is the latest value less the mean of the earlier ones,
 #   since a slope is unstable when two dates are close.
 # - **word2vec** learns from excluded patients' notes, so that it sees no test patient.
 # - **The test set** is a fifth of the cohort, stratified by outcome. The paper has 200 of 990.
 #
-# The search is often a near tie, so rounding on another CPU can change the chosen model and its
-# test scores. How well any model does here is set by the simulator, not by medicine. The simulator
-# makes no sex or race harder to predict, so it cannot show unfairness. Where excluded patients have
-# too few notes, word2vec also reads the training patients' notes, without their outcomes; the later
-# splits then hold out some patients whose words it has seen. Intervals resample patients but do not
-# refit, so they leave out the luck of training. The [TRIPOD+AI checklist](../book/tripod/crt.md)
-# lists what is and is not reported, and the [methods page](../book/methods.py) explains the shared
-# ideas.
+# Our results have limits of their own.
+#
+# - **The simulator** sets how well any model does here. It makes no sex or race harder to predict,
+#   so it cannot show unfairness.
+# - **The search** is often a near tie, so rounding on another CPU can change the chosen model and
+#   its test scores.
+# - **Intervals** resample patients but do not refit, so they leave out the luck of training.
+# - **If excluded patients have too few notes,** word2vec also reads the training patients' notes,
+#   without their outcomes. The later splits then hold out some patients whose words it has seen.
+#
+# The [TRIPOD+AI checklist](../book/tripod/crt.md) lists what is and is not reported, and the
+# [methods page](../book/methods.py) explains the ideas that the chapters share.
 #
 # ## Exercises
 #
 # **1. The price of a small β.** Of 86 patients with reduced benefit, how many must a rule flag,
-# with no false flag, to score 0.77? Try β of 0.1, 0.5 and 1.
+# with no false flag, to reach the paper's $F_\beta$ of 0.77? Try β of 0.1, 0.5 and 1.
 
 # %% tags=["solution"]
-needed = {
-    b: next(k for k in range(1, 87) if crt.f_beta(k, 0, 86 - k, b) >= 0.77) for b in (0.1, 0.5, 1)
-}
-page.say("; ".join(f"β = {b}: {k} patients" for b, k in needed.items()) + ".")
+for b in (0.1, 0.5, 1):
+    needed = next(k for k in range(1, 87) if crt.f_beta(k, 0, 86 - k, b) >= 0.77)
+    print(f"β = {b}: {needed} patients")
 
 # %% [markdown]
 # **2. Plan a validation.** If the true precision is 0.79, how many flagged patients bring its 95%
@@ -722,19 +810,22 @@ from second_opinion.evaluation import auroc
 
 alive = population[~population["died"]]
 no_response = alive["follow_up_lvef"] - alive["baseline_lvef"] < 5
+changed = (no_response != alive["lvef_fell"]).mean()
+stricter = auroc(no_response, alive["baseline_lvef"])
 page.say(
-    f"{(no_response != alive['lvef_fell']).mean():.0%} change class. The baseline's AUROC is "
-    f"{auroc(no_response, alive['baseline_lvef']):.2f}, against {artefact['measured']:.2f}: any "
-    "outcome that is a change from the baseline shares its error."
+    f"{changed:.0%} change class. The baseline's AUROC is {stricter:.2f}, against "
+    f"{artefact['measured']:.2f} before: any outcome that is a change from the "
+    "baseline shares its error."
 )
 
 # %% [markdown]
-# **5. The best possible F-score.** What does the true risk score in the simulated `population`'s
-# cohort, and what share of reduced benefit does it then find?
+# **5. The best possible F-score.** Flag the included patients of `population` by their true risk.
+# What is the best $F_\beta$, and what share of reduced benefit is then found?
 
 # %% tags=["solution"]
 kept = population[population["included"]]
-best = crt.operating_points(kept["reduced_benefit"], kept["risk"]).nlargest(1, "f_beta").iloc[0]
+by_threshold = crt.operating_points(kept["reduced_benefit"], kept["risk"])
+best = by_threshold.nlargest(1, "f_beta").iloc[0]
 page.say(
     f"Fβ is {best['f_beta']:.2f} at a threshold of {best.name:.2f}, with a precision of "
     f"{best['precision']:.2f} and a recall of {best['recall']:.2f}."

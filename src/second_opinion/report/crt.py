@@ -15,6 +15,13 @@ METRICS = {
     "f_beta": "Fβ",
     "accuracy": "Accuracy",
 }
+FINDINGS = {
+    "lvef": "LVEF",
+    "qrs": "QRS",
+    "nyha": "NYHA class",
+    "lbbb": "LBBB",
+    "sinus_rhythm": "Sinus rhythm",
+}
 
 
 def flow_diagram(flow: pd.DataFrame, counts: Mapping[str, int]) -> Figure:
@@ -101,12 +108,12 @@ def table_2(ours: pd.DataFrame, paper: pd.DataFrame) -> pd.DataFrame:
     table = ours[groups].round(1).assign(p=ours["p"].map(_p))
     table.insert(0, "all (SD)", _mean_and_sd(ours))
     beside.insert(0, "paper: all (SD)", _mean_and_sd(paper))
-    return table.join(beside)
+    return table.join(beside).rename_axis("before the implant")
 
 
 def rechecked_table_2(table: pd.DataFrame) -> pd.DataFrame:
     """The paper's overall means and p-values, each beside the one that its two groups give."""
-    columns = {"all": "printed mean", "pooled": "pooled from groups", "p": "printed p"}
+    columns = {"all": "printed for all", "pooled": "pooled from groups", "p": "printed p"}
     return (
         table[list(columns)]
         .rename(columns=columns)
@@ -128,14 +135,14 @@ def with_intervals(
 def test_scores(scores: Mapping[float, pd.DataFrame], paper: pd.Series) -> pd.DataFrame:
     """A column of scores for each threshold, and one for the paper's."""
     printed = paper[paper.index.isin(METRICS)].rename("published")
-    ours = [with_intervals(table, f"at {t:.2f}", digits=2) for t, table in scores.items()]
+    ours = [with_intervals(table, f"threshold {t:.2f}", digits=2) for t, table in scores.items()]
     return pd.concat([*ours, printed], axis=1).rename(index=METRICS).rename_axis("score")
 
 
 def leakage(table: pd.DataFrame) -> pd.DataFrame:
     """The result of ``crt.leakage`` under plain headings."""
     headings = {"inside": "inside each fold", "before": "before splitting"}
-    return with_intervals(table, "inflation (95% interval)", digits=2).rename(columns=headings)
+    return with_intervals(table, "inflation (95% interval)").rename(columns=headings)
 
 
 def curves(points: Mapping[str, pd.DataFrame], threshold: float, paper: pd.Series) -> Figure:
@@ -154,7 +161,9 @@ def curves(points: Mapping[str, pd.DataFrame], threshold: float, paper: pd.Serie
         at, mark = rows.loc[threshold], {"color": style.colour(model), "ms": 8, "clip_on": False}
         left.plot(at["recall"], at["precision"], "o", label="Chosen threshold", **mark)
         right.plot(at["false_positive_rate"], at["recall"], "o", **mark)
-    left.plot(paper["recall"], paper["precision"], "*", color=style.RED, ms=11, label="Published")
+    left.plot(
+        paper["recall"], paper["precision"], "*", color=style.RED, ms=11, label="The paper's result"
+    )
     right.plot([0, 1], [0, 1], ":", color=style.GREY)
     limits = {"xlim": (0, 1), "ylim": (0, 1.02)}
     left.set(title="Precision and recall", xlabel="Recall", ylabel="Precision", **limits)
@@ -185,11 +194,11 @@ def split_spread(scores: pd.DataFrame, model: str) -> Figure:
     """Each split's recall and precision, under each rule."""
     import seaborn as sns
 
-    figure, axes = style.subplots(figsize=(6, 3.6))
+    figure, axes = style.subplots(figsize=(7, 3.4))
     look = {"palette": [style.colour(model), style.BLACK], "alpha": 0.55, "clip_on": False}
     sns.scatterplot(scores, x="recall", y="precision", hue="rule", style="rule", ax=axes, **look)
     axes.set(xlabel="Recall", ylabel="Precision", xlim=(0, None), ylim=(0, 1))
-    axes.legend(title="Flag by", loc="lower right")
+    axes.legend(title="Flag by", loc="upper left", bbox_to_anchor=(1, 1))
     return figure
 
 
@@ -199,7 +208,7 @@ def added_value(gains: pd.DataFrame) -> Figure:
     for axes, (baseline, rows) in zip(grid, gains.groupby("baseline", sort=False), strict=True):
         rows = rows.assign(model="lr", label=rows["group"].str.capitalize())
         figures.draw_intervals(axes, rows, "Gain in AUROC", 0)
-        axes.set_title(f"Over {baseline} ({rows['auroc'].iloc[0]:.2f})")
+        axes.set_title(f"Over {baseline} (AUROC {rows['auroc'].iloc[0]:.2f})", size=9)
     return figure
 
 
