@@ -3,9 +3,10 @@
 #
 # An intensive care unit (ICU) records vital signs and laboratory values every hour. From them, a
 # model can estimate who will die, who is about to deteriorate, and how long each patient will stay.
-# Gao et al. (2020) proposed **Dr. Agent**: a recurrent network in which two reinforcement-learning
-# agents, like a doctor and a colleague giving a second opinion, choose which earlier hour to build
-# on. They report that it beats six other models on four tasks in the MIMIC-III database.
+# Gao et al. (2020) proposed **Dr. Agent**: a neural network that reads the stay hour by hour. Two
+# reinforcement-learning agents, like a doctor and a colleague giving a second opinion, choose which
+# earlier hour it should *skip* back to and build on. The authors report that it beats six other
+# models, the *baselines*, on four tasks in the MIMIC-III database.
 # **Is the lead real, and do the agents earn it?**
 
 # %% tags=["recorded"]
@@ -17,15 +18,15 @@ deaths = deaths[deaths.cohort == deaths.cohort.iloc[0]]
 found = deaths.set_index(["model", "metric"], drop=False)
 rival = icu.smallest(deaths, "auroc_lead", icu.BASELINES)
 trees, chance = found.loc["xgboost", "auroc_lead"], found.loc["dr-agent/random-skip", "auroc_lead"]
-kept = min(found.estimate["dr-agent", f"entropy/{agent}"] for agent in ("primary", "history"))
 opening.say(
-    f"We predicted hospital death on {report.icu.name(deaths.cohort.iloc[0])}. Dr. Agent's AUROC "
-    f"was {report.icu.value(found.loc['dr-agent', 'auroc'])}. That is "
-    f"{report.icu.judge(rival, icu.MARGIN)} {report.style.label(rival.model)}, the best of the "
-    f"paper's baselines, and {report.icu.judge(trees, icu.MARGIN)} XGBoost, which the paper's main "
-    f"text does not try. With its learned skips it is {report.icu.judge(chance, icu.MARGIN)} with "
-    f"random ones: the difference is {report.icu.value(chance, 4)}. The agents' choices keep "
-    f"{kept:.1%} of the entropy of a fair die.",
+    f"We predicted hospital death in other data, from {report.icu.name(deaths.cohort.iloc[0])}. "
+    "Dr. Agent's AUROC, a score of ranking on which a coin gets 0.5 and perfection 1, was "
+    f"{report.icu.value(found.loc['dr-agent', 'auroc'])}. That is "
+    f"{report.icu.judge(rival, icu.MARGIN)} {report.style.label(rival.model)}, the best baseline, "
+    f"and {report.icu.judge(trees, icu.MARGIN)} XGBoost, which the paper's main text does not try. "
+    f"With the agents' skips it is {report.icu.judge(chance, icu.MARGIN)} with random ones: the "
+    f"difference is {report.icu.value(chance, 4)}. Our own ensemble, with more design effort, "
+    f"reaches {found.estimate['ensemble', 'auroc']:.3f}.",
     lead="What we found, in the recorded full run.",
 )
 stand_ins = []
@@ -33,18 +34,16 @@ for task, metric in {"sepsis": "auprc", "hospital_stay": "kappa"}.items():
     rival = icu.smallest(record.select(study="icu"), f"{metric}_lead", icu.BASELINES, task)
     if rival is not None:
         stand_ins.append(
-            f"{report.icu.judge(rival)} the best baseline ({report.style.label(rival.model)}) in "
-            f"{report.icu.name(metric)} for {report.icu.name(task)}"
+            f"{report.icu.judge(rival)} the best baseline ({report.style.label(rival.model)}) for "
+            f"{report.icu.name(task)}, by {report.icu.name(metric).split()[0]}"
         )
 lag = record.select(study="icu", task="planted_lag", model="dr-agent").set_index("metric").estimate
 opening.say(
-    f"On two hourly tasks, with one seed, it was {', and '.join(stand_ins)}. "
+    f"In hourly prediction, trained just once, Dr. Agent was {', and '.join(stand_ins)}. "
     * bool(stand_ins)
-    + "In a simulation with one right skip, the primary agent picks it "
-    f"{lag['true_lag_primary/hourly']:.0%} of the time if every hour has a label, and "
-    f"{lag['true_lag_primary/whole stay']:.0%} with one label a stay, as in mortality; chance is "
-    f"10%. Our own ensemble, with more design effort, reaches an AUROC of "
-    f"{found.estimate['ensemble', 'auroc']:.3f}."
+    + "In a simulation where one skip in ten is right, an agent picks it "
+    f"{lag['true_lag_primary/hourly']:.0%} of the time if it learns from an outcome at every hour, "
+    f"and {lag['true_lag_primary/whole stay']:.0%} if from one outcome a stay, as with death."
 )
 opening.table(
     report.icu.table(
@@ -58,9 +57,10 @@ opening.table(
 )
 
 # %% [markdown]
-# The rest of this page is computed by the code that you see, from these parameters. The defaults
-# are a rehearsal on a simulator that takes a minute or two, and stops the networks long before they
-# are fully trained. `--profile full` is the real study.
+# The code below runs from these parameters. The defaults are a rehearsal on a simulator that takes
+# a minute or two, and stops the networks long before they are fully trained. `--profile full` is
+# the real study. Where a build on open or simulated data does not rerun a part of that study, the
+# page shows its saved results, marked *recorded*.
 
 # %% tags=["parameters"]
 cohort = "simulated"  # or physionet-2012, physionet-2019, mimic-iii-demo, or your folder's path
@@ -94,7 +94,7 @@ from second_opinion import audit, icu, report
 from second_opinion.icu.positive_control import positive_control
 from second_opinion.jobs import device
 from second_opinion.privacy import SMALLEST
-from second_opinion.report.icu import judge, name, title, value
+from second_opinion.report.icu import badges, gather, judge, name, source, title, value
 
 protocol = icu.Protocol(epochs, patience, settings, splits, max_width, max_samples, resamples, seed)
 main = icu.load_cohort(cohort, stays=stays, seed=seed, benchmark=benchmark, static=static)
@@ -115,10 +115,12 @@ page, paper = report.Page(main.data), audit.published("icu_results")
 # | Phenotyping | which of 25 conditions the patient has | none |
 #
 # The two in italics are stand-ins: the time left in hospital, and whether sepsis has begun or will
-# within six hours. Each keeps its own name and is never set beside the paper's figures. All four
-# tasks also run on the 100 patients of the MIMIC-III demo, which proves the pipeline but cannot
-# rank models, and on a simulator. There, a hidden severity drifts from hour to hour, the
-# measurements are noisy readings of it, and the true risks are known.
+# within six hours. Their scores are never set beside the paper's. All four tasks can also run on
+# the 100 patients of the MIMIC-III demo, too few to rank models, and on a simulator. There, a
+# hidden severity drifts from hour to hour, the measurements are noisy readings of it, and the true
+# risks are known.
+#
+# Each row below is a step in reading this build's cohort, with the count that it leaves.
 
 # %%
 page.flow(main.flow, f"From the source to this build's cohort: {name(main.name)}.")
@@ -130,18 +132,17 @@ page.flow(main.flow, f"From the source to this build's cohort: {name(main.name)}
 
 # %%
 experiments = icu.plan(main, protocol, tasks)
+
+# %%
+flows = {name(e.task.name): icu.task_flow(main, e.task.name) for e in experiments}
 page.flow(
-    pd.concat(
-        icu.task_flow(main, e.task.name).pipe(
-            lambda flow, task=e.task.name: flow.assign(unit=flow.unit + f", {name(task)}")
-        )
-        for e in experiments
-    ),
-    "What each task's rules remove.",
+    pd.concat(flows, names=["task"]).reset_index("task"),
+    "What each task's rules remove. A sample is one prediction to make.",
 )
 page.table(
     icu.sample_sizes(experiments),
-    "The first split of each task. An hourly task has many samples for each patient.",
+    "The first split of each task. An hourly task has many samples for each patient. "
+    "Events are labels that are positive, such as deaths.",
 )
 
 # %% [markdown]
@@ -154,6 +155,8 @@ public = experiments[0]
 if page.private:
     public = icu.plan(icu.load_cohort("simulated", stays=600), protocol, ["mortality"])[0]
 case, signs = icu.example_stay(public)
+
+# %%
 page.figure(
     report.icu.stay(signs),
     f"Four of the {len(public.cohort.variables)} variables in one test stay of the "
@@ -171,27 +174,33 @@ page.figure(
 # of the last $K$ states, and the update starts from those.
 #
 # **What the agents see.** The *primary* agent sees this hour. The *history* agent sees the mean of
-# the recent states. Both see the demographics $v_d$, which also set the first state, $h_0 = W v_d$:
+# the recent states. Both see the demographics $v_d$, which also set the first state, $h_0 = W v_d$.
+# With $\oplus$ for joining two vectors, their views are
 #
 # $$e_p = v_t \oplus v_d, \qquad e_h = \Big(\tfrac{1}{K} \sum_{k=1}^{K} h_{t-k}\Big) \oplus v_d.$$
 #
 # **What they do.** Each draws a *skip* $k$, from 1 to $K$, from its policy
-# $\pi(k \mid e) = \mathrm{softmax}(\mathrm{MLP}(e))$. The two chosen states are mixed with the
-# last:
+# $\pi(k \mid e) = \mathrm{softmax}(\mathrm{MLP}(e))$, where an MLP is a small network. The two
+# chosen states get a weight $\lambda$ against the last, and the new state gives the risk $\hat
+# y_t$:
 #
 # $$h_t = \mathrm{GRU}\Big(v_t,\; \lambda \, \tfrac{h_{t-k_p} + h_{t-k_h}}{2}
-#   + (1 - \lambda) \, h_{t-1}\Big), \qquad \hat y_t = \sigma(\mathrm{MLP}(h_t \oplus v_d)).$$
+#   + (1 - \lambda) \, h_{t-1}\Big),$$
+#
+# $$\hat y_t = \sigma(\mathrm{MLP}(h_t \oplus v_d)).$$
 #
 # **How they learn.** A draw has no gradient, so the agents learn by trial. Their reward is the
-# confidence placed in an event that really happens, summed over the hours to come:
+# confidence placed in an event that really happens ($y_t = 1$), summed over the hours to come with
+# a discount $\gamma$:
 #
 # $$r_t = (\hat y_t - 0.5)\, y_t, \qquad R_t = \sum_{i \ge 0} \gamma^i \, r_{t+i}.$$
 #
-# The REINFORCE rule makes a skip likelier when $R_t$ beats a learned baseline $B$, by following
-# $(R_t - B) \, \nabla \log \pi(k \mid e)$. A small bonus for entropy keeps the agents exploring.
-# The rest of the network learns from cross-entropy, as usual.
+# The REINFORCE rule makes a skip likelier when $R_t$ beats a learned forecast of it, $B$, by
+# following $(R_t - B) \, \nabla \log \pi(k \mid e)$. A small bonus for *entropy*, or spread in the
+# policy, keeps the agents exploring. The rest of the network learns from cross-entropy, as usual.
 #
-# The model is an ordinary torch module. This cell gives it eight stays of noise, in MIMIC's shape.
+# The model is an ordinary PyTorch module. This cell gives it eight stays of noise, each with 48
+# hours of 76 inputs, as in MIMIC-III.
 
 # %%
 torch.manual_seed(seed)
@@ -199,6 +208,8 @@ model = icu.DrAgent(n_inputs=76, n_static=12, n_outputs=1, hidden_size=32, windo
 values, demographics, lengths = torch.randn(8, 48, 76), torch.randn(8, 12), torch.full((8,), 48)
 model.loss(values, demographics, lengths, targets=torch.ones(8, 1)).backward()
 risks = model.predict(values, demographics, lengths)
+
+# %%
 page.say(
     f"The model has {sum(w.numel() for w in model.parameters()):,} weights, and gives a risk after "
     f"every hour: an array of shape {tuple(risks.shape)}."
@@ -219,7 +230,8 @@ page.say(
 #
 # The summaries are six statistics of each variable over seven windows of the stay so far. No model
 # can see a later hour. All get the same budget: the same splits, the same limit on epochs, and one
-# setting to tune on validation data. The networks share their width and dropout.
+# setting to tune on validation data. An *epoch* is one pass through the training stays. The
+# networks share their width and dropout. This cell trains and scores them all.
 
 # %%
 other = replace(protocol, splits=1, max_width=further_width)
@@ -230,71 +242,96 @@ for each in dict.fromkeys(further_cohorts):
 runs = [icu.run_models(experiment, [*models, "dr-agent"]) for experiment in experiments]
 scores = [icu.score(run) for run in runs]
 
-# %% [markdown]
-# Below, each task is shown on the first cohort that has it.
-
 # %%
-shown = {}
+first, shown, earlier = runs[0], {}, []
 for run, result in zip(runs, scores, strict=True):
-    shown.setdefault(run.task.name, (run, result))
+    shown.setdefault(run.task.name, (run, result))  # each task, on the first cohort that has it
 page.table(
-    icu.chosen_settings([run for run, _ in shown.values()]),
-    f"What each model may tune, and what the validation data chose. Training stops at epoch "
-    f"{epochs}, or after {patience} without a gain. An epoch of LR or XGBoost is 15 steps.",
-    data="mixed" if further_cohorts else None,
+    icu.chosen_settings([first]).rename(columns={first.task.name: "chosen"}),
+    f"{title(scores[0])}: what each model may tune, and what the validation data chose"
+    + ", in how many splits" * (len(first.splits) > 1)
+    + f". Training stops at epoch {epochs}, or after {patience} without a gain. An epoch of LR or "
+    "XGBoost is 15 steps.",
 )
+if len(shown) > 1:
+    chosen = icu.chosen_settings([run for run, _ in shown.values()])
+    page.download(chosen, "settings", "The choices for every task:")
+
+# %% tags=["recorded"]
+if not page.private:
+    earlier = report.icu.recorded(record, [(run.cohort.name, run.task.name) for run in runs])
 
 # %% [markdown]
 # ## Discrimination
 #
-# This is the paper's Table 1. **AUROC** is the chance that a patient with the outcome is ranked
-# above one without. **AUPRC** is the area under precision against recall, and **min(Re, P+)** is
-# the best that both can reach at once; these two fall when the outcome is rare. The paper's AUPRC
-# is a trapezoid area, while most papers on PhysioNet 2012 report **average precision**, so we give
-# both. For length of stay, **kappa** measures agreement between buckets beyond chance, and MSE and
-# MAPE are the errors of forecasting the likeliest bucket's mean stay.
+# *Discrimination* is how well a model ranks patients. These tables rerun the paper's Table 1, for
+# each task in turn; simulated tasks come last.
+#
+# - **AUROC** is the chance that a patient with the outcome is ranked above one without. For
+#   phenotypes it is averaged over conditions (macro), weighted by their frequency, or pooled
+#   (micro).
+# - *Precision* is the share of alarms that are right, and *recall* the share of events caught.
+#   **AUPRC** is the area under the one against the other, and **min(Re, P+)** is the best that both
+#   can reach at once. They fall when the outcome is rare. The paper's area is a trapezoid, while
+#   most papers on PhysioNet 2012 use steps, called **average precision**, so we give both.
+# - For time left, **kappa** is agreement between the true and the likeliest bucket: 0 is chance and
+#   1 is perfect. **MSE** and **MAPE** are the squared and percentage errors of forecasting that
+#   bucket's mean stay, so lower is better.
 
 
 # %%
-def show_table(run, result, metrics, caption):
+def metrics_of(result):
+    """The metrics of the paper's Table 1 for this kind of task."""
+    return next(each for each in icu.METRICS.values() if set(each) <= set(result.metric))
+
+
+def minor(result):
+    """A simulated task other than the first gets less room from here on."""
+    return result.data.iloc[0] == "simulated" and result is not scores[0]
+
+
+def show_table(result, metrics, caption, digits=3):
     """Our results, with the published ones beside them if the cohort is MIMIC-III."""
-    rows = report.icu.table(result, metrics)
-    if "subject_id" in run.cohort.stays:
+    rows, top = report.icu.table(result, metrics, digits=digits), result.iloc[0]
+    if any(run.cohort.name == top.cohort and "subject_id" in run.cohort.stays for run in runs):
         rows = report.icu.beside(result, paper, metrics)
-    size = page.count(result.n.iloc[0], run.cohort.data)
-    mean = f", averaged over {len(run.splits)} splits" * (len(run.splits) > 1)
-    caption = f"{title(result)}: {caption}, from {size} test samples{mean}."
-    page.table(rows, caption, data=run.cohort.data)
+    mean = f", averaged over {len(top.by_split)} splits" * (len(top.by_split) > 1)
+    size = page.count(top.n, top.data)
+    caption = f"{title(result)}: {caption}, with 95% intervals from {size} test samples{mean}."
+    page.table(rows, caption, **badges(result))
 
 
-# %%
-extra = {"binary": ["average_precision"], "multiclass": ["parameters"], "multilabel": []}
-for run, result in shown.values():
-    metrics = [*icu.METRICS[run.task.kind], *extra[run.task.kind]]
-    trained = page.count(np.isin(run.splits[0].train, run.task.stay).sum(), run.cohort.data)
-    show_table(run, result, metrics, f"models trained on {trained} stays, with 95% intervals")
-
-# %%
+tables = gather([result for _, result in shown.values()], earlier, "|".join(icu.MODELS))
+for result in tables:
+    metrics, caption = metrics_of(result), "discrimination"
+    extra = {"auroc": ["average_precision"], "kappa": ["parameters"]}.get(metrics[0], [])
+    if "recorded" not in result:
+        run, _ = shown[result.task.iloc[0]]
+        trained = page.count(np.isin(run.splits[0].train, run.task.stay).sum(), run.cohort.data)
+        caption = f"models trained on {trained} stays"
+    show_table(result, [*metrics, *extra], caption)
 if any(run.cohort.truth for run, _ in shown.values()):
     page.say(
         "In a simulated table, 'true risk' scores the simulator's own probabilities. They use the "
-        "hidden severity, so no model can expect a better AUROC or Brier score."
+        "hidden severity, so a model can beat their AUROC only by luck."
     )
 if "phenotyping" in shown:
     run, result = shown["phenotyping"]
-    page.table(
-        report.icu.phenotypes(result, run.task.outputs),
-        f"{title(result)}: the AUROC of each condition. A dash means one class in the test set.",
-        data=run.cohort.data,
-    )
+    conditions = report.icu.phenotypes(result, run.task.outputs)
+    caption = f"{title(result)}, by the AUROC of each condition"
+    if run.cohort.data == "simulated":
+        page.download(conditions, "phenotypes", f"{caption}:")
+    else:
+        page.table(
+            conditions, f"{caption}. A dash means one class in the test set.", **badges(result)
+        )
 rest = [result for result in scores if result is not shown[result.task.iloc[0]][1]]
 for _, result in pd.concat(rest).groupby("cohort", sort=False) if rest else ():
     page.table(
         report.icu.headlines(result, [metrics[0] for metrics in icu.METRICS.values()]),
         f"The remaining runs on {name(result.cohort.iloc[0])}. They show that the pipeline works, "
         "and support no ranking.",
-        data=result.data.iloc[0],
-        digits=2,
+        **badges(result),
     )
 
 # %% [markdown]
@@ -302,8 +339,8 @@ for _, result in pd.concat(rest).groupby("cohort", sort=False) if rest else ():
 
 # %%
 page.table(
-    report.icu.headlines(paper.assign(cohort="MIMIC-III"), ["auroc", "macro_auroc", "kappa"]),
-    "The first metric of each task in the paper's Table 1.",
+    report.icu.headlines(paper, ["auroc", "macro_auroc", "kappa"]),
+    "One metric for each task, from the paper's Table 1, with its 95% intervals.",
     data="published",
 )
 
@@ -326,18 +363,26 @@ for run, result in shown.values():
         )
 
 # %% [markdown]
-# The usual [summaries](../book/methods.py) come from a logistic regression of the outcome on the
-# predicted log-odds. Its **slope** should be 1; less means that the risks are too extreme.
-# Calibration **in the large** should be 0; less means that they are too high. The paper's Table 2
-# looks instead like a straight **line** through a binned curve. That is our reading, as the main
-# text does not say, and only that fit is comparable with it. The line gives every bin the same
-# weight, so it is unsteady when few predictions are high. Phenotypes are averaged.
+# The tables put [numbers](../book/methods.py) on calibration, averaged over conditions for
+# phenotypes.
+#
+# - The **logistic slope** should be 1. Less means that the risks are too extreme; more, that they
+#   are too alike, as when training stops early. Calibration **in the large** should be 0; less
+#   means that they are too high. Both come from a logistic regression of the outcome on the
+#   predicted log-odds.
+# - The **Brier score** is the mean squared error of the risks, so lower is better.
+# - The paper's Table 2 seems to fit a straight **line** through a binned curve; its main text does
+#   not say. Only this fit is comparable with it. It gives every bin the same weight, so it is
+#   unsteady when few predictions are high.
 
-# %%
+# %% tags=["hide-input"]
 logistic, line = ["calibration_slope", "calibration_intercept"], ["line_slope", "line_intercept"]
-for run, result in shown.values():
-    if run.task.kind != "multiclass":
-        show_table(run, result, [*logistic, "brier", *line], "calibration")
+for result in tables:
+    if "brier" in set(result.metric) and not minor(result):
+        show_table(result, [*logistic, "brier", *line], "calibration", digits=2)
+if rest := [result for result in tables if "brier" in set(result.metric) and minor(result)]:
+    rows = report.icu.table(pd.concat(rest), [*logistic, "brier", *line], ["task", "model"])
+    page.download(rows, "calibration", "The same for the other simulated tasks:")
 
 # %% [markdown]
 # ## The second opinion
@@ -345,23 +390,34 @@ for run, result in shown.values():
 # ### Is the lead real?
 #
 # Two overlapping intervals cannot say which model is better, because both rise and fall with the
-# same patients. So we resample patients once, score every model on that resample, and take the
-# difference. Where test sets overlap, a patient has one weight in all of them. We say "no better"
-# only if the interval lies within ±0.005 AUROC, the grey band.
+# same patients. So we draw test patients at random, with replacement, score every model on that
+# *resample*, and take the difference. Many resamples give its *paired* interval. Where test sets
+# overlap, a patient has one weight in all of them.
+#
+# A lead to the right of 0 favours Dr. Agent, whatever the metric. We say "no better" only if the
+# interval lies within ±0.005 AUROC, the grey band.
 
 # %%
-for run, result in shown.values():
-    metrics = icu.METRICS[run.task.kind]
+for result in tables:
+    metrics = metrics_of(result)
     rivals = result[result.model.isin(icu.MODELS) & (result.metric == f"{metrics[0]}_lead")]
-    if len(rivals):
+    if len(rivals) and not minor(result):
         best = rivals.iloc[rivals.estimate.argmin()]
         page.figure(
             report.icu.leads(result[result.model.isin(icu.MODELS)], metrics[:2], icu.MARGIN),
             f"{title(result)}: how far Dr. Agent is ahead of each model. In {name(metrics[0])} it "
             f"is {judge(best)} its strongest rival, {report.style.label(best.model)}: "
-            f"{value(best, 4)}." + " Grey ticks are single splits." * (len(run.splits) > 1),
+            f"{value(best, 4)}." + " Grey ticks are single splits." * (len(best.by_split) > 1),
             alt="Paired differences with 95% intervals, one row for each rival model.",
-            data=run.cohort.data,
+            **badges(result),
+        )
+if rest := [result[result.model.isin(icu.MODELS)] for result in tables if minor(result)]:
+    leads = [f"{metrics[0]}_lead" for metrics in icu.METRICS.values()]
+    if (rows := pd.concat(rest)).metric.isin(leads).any():
+        page.table(
+            report.icu.headlines(rows, leads),
+            "Dr. Agent's lead over each model on the other simulated tasks, with 95% intervals.",
+            data="simulated",
         )
 
 # %% [markdown]
@@ -369,26 +425,32 @@ for run, result in shown.values():
 # add up points for abnormal values. PhysioNet 2012 supplies them, and no model here reads them.
 
 # %%
-first = runs[0]
 bedside = icu.bedside_scores(first)
-if len(bedside):
+
+# %%
+for rows in (found := gather([bedside], earlier, "saps-i|sofa")):
     page.table(
-        report.icu.table(bedside, ["auroc", "average_precision", "auroc_lead"]),
-        f"The bedside scores, and Dr. Agent's lead, on the {page.count(bedside.n.iloc[0])} "
-        "test stays that have them.",
+        report.icu.table(rows, ["auroc", "average_precision", "auroc_lead"]).rename(
+            columns={"lead in AUROC": "Dr. Agent's lead in AUROC"}
+        ),
+        f"{title(rows)}: the bedside scores, on the {page.count(rows.n.iloc[0])} test stays that "
+        "have them.",
+        **badges(rows),
     )
-else:
-    page.say("This build's cohort has no bedside scores.")
+if not found:
+    page.say("This build's cohort has no bedside scores for mortality.")
 
 # %% [markdown]
 # ### Do the agents matter?
 #
-# An *ablation* removes one part of a model. The paper's are in its appendix, which we did not have:
-# each agent alone, no demographics, other windows $K$, and a reward for the present hour only. We
-# add the paper's own rule for mixing states, which differs from the authors' code. It gets
-# $\lambda = 0.25$, because with mortality's $\lambda = 1$ it would double the state every hour.
+# An *ablation* removes or changes one part of a model. The paper's results for these are in its
+# appendix, which we did not have. We rerun them: each agent alone, no demographics, other windows
+# $K$, and an *instant* reward, for the present hour only. **Paper mix** is the paper's rule for
+# mixing states, which differs from the authors' code. It gets $\lambda = 0.25$, because with
+# mortality's $\lambda = 1$ it would double the state every hour.
 #
-# The main text has no *control* for the agents, so we add these:
+# A *control* shows what would happen without the supposed cause. The main text has none for the
+# agents, so we add these:
 #
 # - **Random skip** keeps the short cuts and takes away the choice. If the agents learn something
 #   useful, they should beat it.
@@ -403,72 +465,83 @@ else:
 # %%
 variants = icu.run_variants([run for run in runs if run.cohort is main])
 changes = [icu.score(run, icu.UNTUNED) for run in variants]
-metrics = icu.METRICS[first.task.kind]
-page.figure(
-    report.icu.leads(
-        changes[0].query("model != 'dr-agent/shuffled-labels'"), metrics[:2], icu.MARGIN
-    ),
-    f"{title(changes[0])}: how far the whole model is ahead of each variant. A part that matters "
-    "puts its row to the right of 0." + " Grey ticks are single splits." * (len(first.splits) > 1),
-    alt="Paired differences with 95% intervals, one row for each ablation or control.",
-)
 
 # %%
-for run, result in zip(variants, changes, strict=True):
-    metric = icu.METRICS[run.task.kind][0]
-    page.table(
-        report.icu.table(result, [metric, f"{metric}_lead"], digits=4),
-        f"{title(result)}: each variant, and the untuned model's lead over it.",
+for result in gather(changes, earlier, "dr-agent/(?!trained).*"):
+    metrics, rows = metrics_of(result), result.set_index(["model", "metric"])
+    metric, lead = metrics[0], rows.xs(f"{metrics[0]}_lead", level="metric")
+    columns = report.icu.table(result, [metric, f"{metric}_lead"], digits=4)
+    if "dr-agent/random-skip" not in lead.index:
+        caption = f"{title(result)}: the untuned model's lead over an instant reward."
+        page.table(columns, caption, **badges(result))
+        continue
+    shuffled = rows.loc["dr-agent/shuffled-labels", metric]
+    each = ", ".join(f"{estimate:.2f}" for *_, estimate in shuffled.by_split)
+    several, margin = len(shuffled.by_split) > 1, icu.MARGIN * metric.endswith("auroc")
+    page.figure(
+        report.icu.leads(
+            result.query("model != 'dr-agent/shuffled-labels'"), metrics[:2], icu.MARGIN
+        ),
+        f"{title(result)}: how far the whole model is ahead of each variant. A part that matters "
+        "puts its row to the right of 0." + " Grey ticks are single splits." * several,
+        alt="Paired differences with 95% intervals, one row for each ablation or control.",
+        **badges(result),
     )
-lead = changes[0].set_index(["model", "metric"]).xs(f"{metrics[0]}_lead", level="metric")
-shuffled = (
-    changes[0].set_index(["model", "metric"]).by_split["dr-agent/shuffled-labels", metrics[0]]
-)
-margin = icu.MARGIN if metrics[0].endswith("auroc") else 0
-page.say(
-    f"Learned skips are {judge(lead.loc['dr-agent/random-skip'], margin)} random skips, and "
-    f"{judge(lead.loc['dr-agent/no-skip'], margin)} no skips. Changing only the seed moves "
-    f"{name(metrics[0])} by {abs(lead.estimate['dr-agent/other-seed']):.4f}. With shuffled "
-    f"labels, by split, it is {', '.join(f'{estimate:.2f}' for *_, estimate in shuffled)}.",
-    lead="In this build.",
-)
+    page.say(
+        f"Learned skips are {judge(lead.loc['dr-agent/random-skip'], margin)} random skips, and "
+        f"{judge(lead.loc['dr-agent/no-skip'], margin)} no skips. Changing only the seed moves "
+        f"{name(metric)} by {abs(lead.estimate['dr-agent/other-seed']):.4f}. With shuffled labels "
+        f"it is {shuffled.estimate:.2f}{f' (by split: {each})' * several}.",
+        lead=f"{source(result)}.",
+    )
+    if result.data.iloc[0] == "simulated":
+        page.download(columns, "variants", "The numbers for these simulated variants:")
+    else:
+        caption = f"{title(result)}: each variant, and the untuned model's lead over it."
+        page.table(columns, caption, **badges(result))
 
-# %% [markdown]
-# Kappa needs more caution than its interval suggests. It looks only at the likeliest bucket, which
-# a small shift in the probabilities can change.
-
-# %%
-for run, result in zip(variants, changes, strict=True):
-    if run.task.kind == "multiclass":
-        both = pd.concat([shown[run.task.name][1], result]).set_index(["model", "metric"]).estimate
+# %% tags=["remove-input"]
+pairs = [pd.concat([shown[result.task.iloc[0]][1], result]) for result in changes]
+for result in gather(pairs, earlier):
+    kappa = result[result.metric == "kappa"].set_index("model").estimate
+    if icu.UNTUNED in kappa and abs(kappa["dr-agent"] - kappa[icu.UNTUNED]) > 0.001:
         page.say(
-            f"Dr. Agent's kappa is {both['dr-agent', 'kappa']:.3f} at the setting that validation "
-            f"chose, and {both[icu.UNTUNED, 'kappa']:.3f} at its first setting. Where they differ, "
-            "gaps of that size between models deserve no weight.",
-            lead=f"{title(result)}.",
+            "It looks only at the likeliest bucket, which a small shift in the probabilities can "
+            f"change. {source(result)}: Dr. Agent's kappa is {kappa['dr-agent']:.3f} at the "
+            f"setting that validation chose, and {kappa[icu.UNTUNED]:.3f} at its first setting. "
+            "Gaps of that size between models deserve no weight.",
+            lead="Kappa is less steady than its interval suggests.",
         )
 
 # %% [markdown]
 # ### What do the agents choose?
 #
-# The paper's Table 3 gives the mean and standard deviation of each agent's skip in the hours before
-# a death, and reads the gap between them as two styles of looking back. Set it beside a fair die
-# with $K$ sides. A useful policy could still be uniform on average, so we add two sharper measures,
-# both as shares of $\log K$. **Entropy** is 1 if every single choice is a toss of that die.
+# The paper's Table 3 gives the mean and standard deviation (SD) of each agent's skip in the hours
+# before a death, and reads the gap between the agents as two styles of looking back. We set it
+# beside a fair die with $K$ sides. A useful policy could still be uniform on average, so we add two
+# sharper measures, from 0 to 1. **Entropy** is 1 if every single choice is a toss of that die.
 # **Responsiveness** is how much the choice depends on what the agent sees, and is 0 if not at all.
 
 # %%
-choices = pd.concat(icu.skip_results(run) for run, _ in shown.values())
+chosen_skips = [icu.skip_results(run) for run, _ in shown.values()]
+
+# %%
 page.table(
-    report.icu.skips(choices, audit.published("icu_skips")),
-    "The skips chosen for test patients. For a binary task, mean and SD describe samples with the "
-    "outcome, as in the paper.",
+    report.icu.skips(gather(chosen_skips, earlier, "dr-agent", ".*"), audit.published("icu_skips")),
+    "The mean skip (SD) in hours for test patients; for a yes-or-no task, those with the outcome, "
+    "as in the paper. Entropy and responsiveness are those of the agent further from the die. "
+    "PhysioNet's patients are real.",
     data="mixed",
     not_counts=["K"],
 )
+
+# %% [markdown]
+# Entropy through training shows whether the agents ever had a preference.
+
+# %%
 page.figure(
     report.icu.entropy(icu.entropy_history(first)),
-    f"{title(scores[0])}: the agents' entropy in training, by split. It would fall if an "
+    f"{title(scores[0])}: the agents' entropy, with a line for each split. It would fall if an "
     "agent came to prefer some skips. Note where the vertical axis starts.",
     alt="Entropy against epoch for both agents, under a dashed line for uniform choice.",
 )
@@ -479,20 +552,25 @@ page.figure(
 
 # %%
 drawn = icu.stay_skips(icu.run_models(public, ["dr-agent"]), case)
+
+# %%
 page.figure(
     report.icu.stay(signs, drawn),
     "One draw of the two agents' skips, over the same stay's measurements.",
     alt="Two rows of arcs that reach back from each hour, above four panels of measurements.",
     data=public.cohort.data,
 )
-moved = choices[choices.task == "mortality"].set_index("metric").estimate
-if len(moved):
-    page.say(
-        "The authors' model also draws its skips to predict. Asked ten times in that way, ours "
-        f"gives mortality risks that span {moved['sampled_range/median']:.3f} for the median test "
-        f"patient and {moved['sampled_range/most']:.3f} at most. Every other result here averages "
-        "over the skips instead, and is the same at each call."
-    )
+for rows in gather(chosen_skips, earlier, "dr-agent", "sampled_range/.*"):
+    if rows.task.iloc[0] == "mortality":
+        moved = rows.set_index("metric").estimate
+        page.say(
+            "The authors' model also draws its skips to predict, so its answer varies. Asked ten "
+            f"times in that way, ours gives risks that span {moved['sampled_range/median']:.3f} "
+            f"for the median test patient and {moved['sampled_range/most']:.3f} at most. Every "
+            "other result here averages over the skips instead, and is the same at each call.",
+            lead=f"{source(rows)}.",
+        )
+        break
 
 # %% [markdown]
 # ### Can the agents learn at all?
@@ -503,15 +581,18 @@ if len(moved):
 # demographics, so the right skip is known, and a die picks it one time in ten.
 #
 # We try it with a label at every hour, as in decompensation, and with one label for the whole stay,
-# as in mortality. The second has 14 times fewer labels, so it is harder in two ways. The
-# **likelihood reward** is our variant, not the paper's: it pays the log-likelihood of the present
-# label, so negative labels count too.
+# as in mortality. The second is harder twice over: it has 14 times fewer labels, and only one of a
+# stay's many skips matters. The **likelihood reward** is our variant, not the paper's: it
+# pays the log-likelihood of the present label, so negative labels count too.
 
 # %%
 planted = pd.DataFrame()
 if lag_stays:
     trials, policy = positive_control(lag_stays, repeats=lag_repeats, seed=seed, device=device())
     planted = icu.planted_lag_results(trials)
+
+# %%
+if lag_stays:
     page.figure(
         report.icu.planted_lag(policy),
         f"The primary agent's choices after training on a cohort of {lag_stays:,} stays. An agent "
@@ -519,9 +600,6 @@ if lag_stays:
         alt="Probability of each skip, in a panel for each true lag and kind of label.",
         data="simulated",
     )
-
-# %%
-if lag_stays:
     columns = ["true_lag_primary", "true_lag_history", "auroc", "best_auroc"]
     page.table(
         report.icu.table(planted, columns, ["part", "model"], 2).rename(columns={"part": "labels"}),
@@ -531,9 +609,15 @@ if lag_stays:
     )
     for labels, rows in trials[trials.model == "dr-agent"].groupby("labels"):
         share = rows[["primary", "history"]].mean().max()
+        meaning = (
+            "So our code can learn a skip from such labels."
+            if share > 0.3
+            else "So with such labels, agents that act like dice do not show that there is "
+            "nothing to find."
+        )
         page.say(
             f"Under the paper's reward the better agent picks the true lag {share:.0%} of the "
-            f"time, so it {'finds' if share > 0.3 else 'does not find'} it.",
+            f"time. {meaning}",
             lead=f"{labels.capitalize()} labels.",
         )
 
@@ -546,41 +630,56 @@ if lag_stays:
 # %%
 hourly = [(run, result) for run, result in shown.values() if run.task.hourly]
 by_row = [icu.intervals_by_row(run) for run, _ in hourly]
-for (run, result), rows in zip(hourly, by_row, strict=True):
-    metric, row = icu.METRICS[run.task.kind][0], rows.iloc[0]
-    patient = result.set_index(["model", "metric"]).loc["dr-agent", metric]
-    wide, narrow = patient.high - patient.low, row.high - row.low
-    page.say(
-        f"Dr. Agent's {name(metric)} is {value(row)} resampling hours, and {value(patient)} "
-        "resampling patients" + (f": {wide / narrow:.1f} times as wide." if narrow > 1e-9 else "."),
-        lead=f"{title(result)}.",
+
+# %%
+pairs = [pd.concat([result, rows]) for (_, result), rows in zip(hourly, by_row, strict=True)]
+widths = []
+for result in gather(pairs, earlier, "dr-agent", ".*"):
+    rows, metric = result.query("model == 'dr-agent'").set_index("metric"), metrics_of(result)[0]
+    if f"{metric}/by row" in rows.index:
+        hour, patient = rows.loc[f"{metric}/by row"], rows.loc[metric]
+        wide, narrow = patient.high - patient.low, hour.high - hour.low
+        ratio = wide / narrow if narrow > 1e-9 else np.nan
+        widths.append([source(result), name(metric), value(hour), value(patient), ratio])
+if widths:
+    columns = ["data", "metric", "resampling hours", "resampling patients", "times as wide"]
+    page.table(
+        pd.DataFrame(widths, columns=columns),
+        "Dr. Agent's score with both kinds of 95% interval. Elsewhere we resample patients. "
+        "PhysioNet's patients are real.",
+        data="mixed",
+        digits=1,
     )
-if not hourly:
+else:
     page.say("This build has no hourly task.")
 
 # %% [markdown]
 # ### Does it work for everyone?
 #
 # A good average can hide a group that is served badly. With this many intervals, expect one or two
-# to miss their ideal by chance. A group needs 11 test patients with the outcome, and 11 without.
+# to miss their ideal by chance. We show a group only if it has at least 11 test patients with the
+# outcome, and 11 without.
 
 # %%
 groups = icu.subgroups(first)
+
+# %%
 ideals = {"auroc": None, "calibration_slope": 1, "calibration_intercept": 0}
-if len(groups):
+for rows in (found := gather([groups], earlier, metric=".*/(sex|age|unit) .*")):
     page.figure(
-        report.icu.subgroups(groups[groups.model == "dr-agent"], ideals),
-        f"{title(groups)}: Dr. Agent by sex, age and type of ICU. Lines mark perfect calibration.",
+        report.icu.subgroups(rows[rows.model == "dr-agent"], ideals),
+        f"{title(rows)}: Dr. Agent by subgroup, with 95% intervals. A unit is a type of ICU. "
+        "Vertical lines mark perfect calibration.",
         alt="AUROC, calibration slope and calibration in the large for each subgroup.",
+        **badges(rows),
     )
-    page.table(
-        report.icu.table(groups, list(ideals), ["model", "part"]).sort_values(
-            "model", kind="stable"
-        ),
-        f"{title(groups)}, by subgroup.",
+    page.download(
+        report.icu.table(rows, list(ideals), ["model", "part"]),
+        "subgroups",
+        f"These numbers, for {' and '.join(map(report.style.label, rows.model.unique()))}:",
     )
-else:
-    page.say("This build has no subgroup large enough, or no binary task.")
+if not found:
+    page.say("This build has no subgroup large enough, or no yes-or-no task.")
 
 # %% [markdown]
 # Hospitals differ in their patients, and in what they measure and when. PhysioNet 2019 has two, so
@@ -588,29 +687,26 @@ else:
 
 # %%
 moves = [rows for rows in map(icu.across_hospitals, runs) if len(rows)]
-for rows in moves:
-    rows = rows.assign(
-        model=rows.model.str.replace("(?<=-at-).*", lambda m: m[0].upper(), regex=True)
-    )
+
+# %%
+for rows in (found := gather(moves, earlier, metric=".*/hospital .*")):
     page.table(
-        report.icu.table(
-            rows, ["auroc", "auroc_lead", "calibration_intercept"], ["part", "model"]
-        ).rename(columns={"part": "tested at", "lead in AUROC": "AUROC lost in the move"}),
+        report.icu.hospitals(rows),
         f"{title(rows)}: models trained at one hospital, on each one's test patients. The loss "
         "is paired, against the same model trained where it is tested.",
-        data=rows.data.iloc[0],
+        **badges(rows),
     )
-if not moves:
-    page.say("This build has no cohort with two hospitals; the full profile has.")
+if not found:
+    page.say("This build has no cohort with two hospitals.")
 
 # %% [markdown]
 # ### Can we do better?
 #
 # The paper asks whether one architecture beats others. A hospital would ask how well mortality can
-# be predicted at all. Our **ensemble** describes each variable, and some bedside ratios such as the
-# shock index, by its level, extremes, trend, and when and how often it was measured. It then
-# averages four unlike learners: an additive logistic model, boosted trees, a support vector machine
-# and small recurrent networks. The validation stays calibrate the average.
+# be predicted at all. Our **ensemble** describes each variable, and some bedside ratios such as
+# heart rate over blood pressure, by its level, extremes, trend, and when and how often it was
+# measured. It then averages four unlike learners: an additive logistic model, boosted trees, a
+# support vector machine and small recurrent networks. The validation stays calibrate the average.
 #
 # We designed it by cross-validation on the 7,033 stays of PhysioNet 2012 that are in none of the
 # five test sets, and fixed the design before scoring it. About thirty candidates were tried,
@@ -622,53 +718,70 @@ if first.task.name == "mortality":
     joined = icu.add_ensemble(first)
     finalists = {m: joined.predictions(m) for m in ("ensemble", "dr-agent")}
     beyond = icu.compare(joined, finalists, "dr-agent").query("model == 'ensemble'")
-    everyone = icu.compare(joined, {m: joined.predictions(m) for m in joined.fits}, "ensemble")
-    columns = ["auroc", "average_precision", "auroc_lead", "calibration_slope", "brier"]
-    page.table(
-        report.icu.table(everyone, columns).iloc[::-1],
-        f"{title(everyone)}: the ensemble, and its paired lead over each other model.",
-    )
-else:
-    page.say("The ensemble predicts only mortality, which is not this build's first task.")
+    contenders = {m: joined.predictions(m) for m in joined.fits}
+    everyone = icu.compare(joined, contenders, "ensemble")
 
 # %%
-if main.name == "physionet-2012" and len(beyond):
-    for metric, goal in {"auroc": 0.89, "average_precision": 0.6}.items():
-        row = beyond.set_index("metric").loc[metric]
+goals = {"auroc": 0.89, "average_precision": 0.6}
+for rows in gather([everyone] if len(beyond) else [], earlier, "ensemble|xgboost|dr-agent"):
+    if "ensemble" not in set(rows.model):
+        continue
+    last, caption = "auroc_lead", "and its paired lead over each other model"
+    if "recorded" in rows:  # the record's leads are Dr. Agent's
+        last, caption = "brier", "and two rivals. The table at the top of the page has the rest"
+    page.table(
+        report.icu.table(rows, [*goals, "calibration_slope", last]).iloc[::-1],
+        f"{title(rows)}: the ensemble, {caption}.",
+        **badges(rows),
+    )
+    for metric, goal in goals.items() if rows.cohort.iloc[0] == "physionet-2012" else ():
+        row = rows.set_index(["model", "metric"]).loc["ensemble", metric]
         page.say(
-            f"The goal, set beforehand, was {goal:.3f}. This build has {value(row)}, which "
+            f"The goal, set beforehand, was {goal:.3f}. The result, {value(row)}, "
             f"{'reaches' if row.estimate >= goal else 'misses'} it"
             f"{', though the interval spans the goal' * bool(row.low < goal < row.high)}.",
             lead=f"The ensemble's {name(metric)}.",
         )
+if beyond.empty:
+    page.say("This build trains no ensemble, since mortality is not its first task.")
 
 # %% [markdown]
 # ### Does the text match the tables?
 #
-# Some claims need no new data: they can be checked against the paper's own figures.
+# Some claims need no new data: they can be checked against the paper's own figures. This cell
+# judges every claim by a fixed rule, and the cards below show the ones that need only arithmetic.
 
 # %%
-results = pd.concat([*scores, bedside, *changes, choices, planted, *by_row, groups, *moves, beyond])
+parts = [*scores, bedside, *changes, *chosen_skips, planted, *by_row, groups, *moves, beyond]
+results = pd.concat(parts)
 claims = pd.DataFrame(icu.paper_claims(results, withheld=icu.shortfall(first)))
 audit.save_run("icu", results, claims, icu.split_results(results))
+verdicts = claims[claims.evidence != "arithmetic"]
+
+# %%
 page.claims(claims[claims.evidence == "arithmetic"])
 
 # %% [markdown]
 # ### Verdicts
 #
-# The other claims are judged on this build's results, by the rule printed on each. A simulation can
-# illustrate a claim but never test it, and a short rehearsal gives no verdict either. The
-# [Findings](../book/findings.py) page has those of the recorded full run.
+# The other claims are judged on results, by the rule printed on each. A simulation can illustrate a
+# claim but never test it, and a short rehearsal gives no verdict either.
+
+# %% tags=["recorded"]
+if not page.private and (verdicts.verdict == "not testable").all():
+    page.download(verdicts, "claims", "This build can test none of them. Its own numbers:")
+    page.say("", lead="These are the verdicts of the recorded full run.")
+    verdicts = record.claims.query("study == 'icu' and evidence != 'arithmetic'")
 
 # %%
-page.claims(claims[claims.evidence != "arithmetic"])
+page.claims(verdicts)
 
 # %% [markdown]
 # ## Where we depart from the paper
 #
 # We follow the paper where it speaks, and the settings in the authors' code where it is silent:
-# Adam at 0.001, batches of 128, $\gamma = 0.9$ and an entropy weight of 0.01, with these for each
-# task.
+# the Adam optimiser at a learning rate of 0.001, batches of 128, $\gamma = 0.9$ and an entropy
+# weight of 0.01, with these for each task.
 
 # %%
 page.table(
@@ -692,8 +805,8 @@ page.table(
 #   length of stay it has ten sigmoids, not a softmax, and omits the reward's −0.5.
 # - **Rewards are not rescaled.** The code standardises returns within each stay, padding included,
 #   which leaves a whole-stay reward only its sign. It also starts the history as zeros, where we
-#   use $h_0$, and lets the policy's gradient reach the baseline, which we hold constant in that
-#   term.
+#   use $h_0$, and lets the policy's gradient reach the forecast $B$, which we hold constant in
+#   that term.
 # - **Inputs are scaled** to their ranks among training patients, so wild values do no harm. The
 #   code scales demographics on all patients.
 # - **Dipole** reads forwards only, since its backward half would see the future. **SAnD** has one
@@ -708,7 +821,7 @@ page.table(
 #   uses them all.
 # - **Epochs and settings are chosen** by validation AUROC, or by cross-entropy for length of stay.
 # - **Every network's output starts** at the outcome's frequency, which saves the first epochs.
-# - **Intervals** resample patients, not rows.
+# - **Intervals** resample patients, not hours.
 #
 # ## Limits
 #
@@ -734,8 +847,9 @@ page.table(
 # %% tags=["solution"]
 share = 0.9 ** (48 - np.array([1, 24]))
 page.say(
-    f"Hour 1 gets {share[0]:.1%} of it, and hour 24 gets {share[1]:.1%}. A survivor has y = 0, "
-    "so the reward is 0 whatever the model predicts: no skip is ever blamed for a false alarm."
+    f"Hour 1 gets {share[0]:.1%} of it, and hour 24 gets {share[1]:.1%}. "
+    "A survivor has y = 0, so the reward is 0 whatever the model predicts: "
+    "no skip is ever blamed for a false alarm."
 )
 
 # %% [markdown]
@@ -759,8 +873,9 @@ page.figure(
 altered = torch.cat([values[:, :24], torch.randn(8, 24, 76)], dim=1)
 change = (model.predict(altered, demographics, lengths) - risks).abs()
 page.say(
-    f"The first 24 risks change by at most {change[:, :24].max():.4f}, and the rest by up to "
-    f"{change[:, 24:].max():.4f}. A change in the first would mean that it sees the future."
+    f"The first 24 risks change by at most {change[:, :24].max():.4f}, "
+    f"and the rest by up to {change[:, 24:].max():.4f}. "
+    "A change in the first 24 would mean that the model sees the future."
 )
 
 # %% [markdown]
@@ -768,12 +883,13 @@ page.say(
 # independent, and work out an interval for their difference. Compare its width with the paired one.
 
 # %% tags=["solution"]
+metric, control = icu.METRICS[first.task.kind][0], "dr-agent/random-skip"
 width = changes[0].set_index(["model", "metric"]).eval("high - low")
-unpaired = np.hypot(width[icu.UNTUNED, metrics[0]], width["dr-agent/random-skip", metrics[0]])
+unpaired = np.hypot(width[icu.UNTUNED, metric], width[control, metric])
 page.say(
-    f"Independent errors add in squares, giving a width of {unpaired:.4f}. The paired width is "
-    f"{width['dr-agent/random-skip', f'{metrics[0]}_lead']:.4f}. Two models that find the same "
-    "patients hard have errors that cancel in their difference."
+    f"Independent errors add in squares, giving a width of {unpaired:.4f}. "
+    f"The paired width is {width[control, f'{metric}_lead']:.4f}. Two models that "
+    "find the same patients hard have errors that cancel in their difference."
 )
 
 # %% [markdown]
@@ -783,8 +899,9 @@ page.say(
 # %% tags=["solution"]
 small = icu.Protocol(epochs=10, settings=1, splits=1, resamples=1000)
 (trial,) = icu.plan(icu.load_cohort("simulated", stays=400), small, ["mortality"])
+result = icu.score(icu.run_models(trial, ["lr", "gru"]))
 page.table(
-    report.icu.table(icu.score(icu.run_models(trial, ["lr", "gru"])), ["auroc", "brier"]),
-    "Two models and the ceiling. A test set this small leaves wide intervals.",
+    report.icu.table(result, ["auroc", "brier"]),
+    "A test set this small leaves wide intervals, and a model can beat the truth by luck.",
     data="simulated",
 )

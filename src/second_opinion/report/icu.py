@@ -1,11 +1,13 @@
 """The ICU chapter's tables, figures and judging words, drawn from tidy results."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
+from second_opinion.audit.record import KEYS, Record
 from second_opinion.report import style
 from second_opinion.report.figures import draw_intervals
 from second_opinion.report.markup import interval
@@ -31,7 +33,15 @@ NAMES = {
     "simulated": "the simulator",
     "own": "your cohort",
 }
-DIGITS = {"mse": 0, "mape": 1, "parameters": 0}
+SIGNS = {
+    "HR": "Heart rate",
+    "Resp": "Respiratory rate",
+    "MAP": "Mean arterial pressure",
+    **dict.fromkeys(("SysABP", "SBP"), "Systolic blood pressure"),
+    **dict.fromkeys(("DiasABP", "DBP"), "Diastolic blood pressure"),
+}
+DIGITS = {"mse": 0, "mape": 1, "parameters": 0, "brier": 3}
+DIGITS |= {"calibration_slope": 2, "calibration_intercept": 2}
 AGENT_COLOURS = {"primary": style.BLUE, "history": style.ORANGE}
 
 
@@ -61,6 +71,49 @@ def judge(lead: pd.Series, margin: float = 0) -> str:
     return "not distinguishable from"
 
 
+def recorded(record: Record, rerun: Collection[tuple[str, str]] = ()) -> list[pd.DataFrame]:
+    """The record's results on the PhysioNet cohorts, shaped like a build's: a frame for each task.
+
+    Each ``(cohort, task)`` in ``rerun`` is left out, since the build shows its own.
+    """
+    each = {
+        key: list(rows[["split", "seed", "estimate"]].itertuples(index=False, name=None))
+        for key, rows in record.splits.query("study == 'icu'").groupby(KEYS)
+    }
+    rows = record.select(study="icu", cohort=["physionet-2012", "physionet-2019"])
+    rows = rows.assign(
+        data="real",
+        recorded=True,
+        part=[metric.partition("/")[2] for metric in rows.metric],
+        by_split=[each.get(key, []) for key in rows[KEYS].itertuples(index=False, name=None)],
+    )
+    return [run for key, run in rows.groupby(["cohort", "task"], sort=False) if key not in rerun]
+
+
+def gather(
+    ours: Iterable[pd.DataFrame],
+    earlier: Iterable[pd.DataFrame],
+    model: str = ".*",
+    metric: str = "[^/]*",
+) -> list[pd.DataFrame]:
+    """A build's results, and the rows of ``earlier`` ones that match both regular expressions.
+
+    Empty frames are dropped, and simulated ones come last.
+    """
+    matching = (r[r.model.str.fullmatch(model) & r.metric.str.fullmatch(metric)] for r in earlier)
+    return sorted(filter(len, [*ours, *matching]), key=lambda r: r.data.iloc[0] == "simulated")
+
+
+def badges(results: pd.DataFrame) -> dict[str, Any]:
+    """The arguments that mark a table or figure of ``results`` with where they come from."""
+    return {"data": results.data.iloc[0], "recorded": "recorded" in results}
+
+
+def source(results: pd.DataFrame) -> str:
+    """``title``, for text that has no badge to say that it is recorded."""
+    return title(results) + ", recorded" * ("recorded" in results)
+
+
 def table(
     results: pd.DataFrame, metrics: Sequence[str], by: Sequence[str] = ("model",), digits: int = 3
 ) -> pd.DataFrame:
@@ -87,10 +140,23 @@ def beside(results: pd.DataFrame, paper: pd.DataFrame, metrics: Sequence[str]) -
 
 
 def headlines(results: pd.DataFrame, metrics: Sequence[str]) -> pd.DataFrame:
-    """A row for each model, and a column for each cohort and task's metric among ``metrics``."""
+    """A row for each model of one cohort, and a column for each task's metric among ``metrics``."""
     rows = results[results.metric.isin(metrics)]
-    columns = [f"{title(rows[i : i + 1])}: {name(m)}" for i, m in enumerate(rows.metric)]
+    columns = [f"{name(row.task)}: {name(row.metric)}" for _, row in rows.iterrows()]
     return table(rows.assign(metric=columns), list(dict.fromkeys(columns)))
+
+
+def hospitals(results: pd.DataFrame) -> pd.DataFrame:
+    """Each model at each hospital, by where it was trained."""
+    results = results.assign(
+        model=results.model.str.partition("/")[0],
+        trained_at=results.model.str.partition("/trained-at-")[2].str.upper(),
+        part=results.part.str.removeprefix("hospital ").str.upper(),
+    )
+    metrics = ["auroc", "auroc_lead", "calibration_intercept"]
+    rows = table(results, metrics, ["model", "part", "trained_at"])
+    rows = rows.sort_values(["model", "part", "trained_at"])
+    return rows.rename(columns={"part": "tested at", "lead in AUROC": "AUROC lost in the move"})
 
 
 def phenotypes(results: pd.DataFrame, names: Sequence[str]) -> pd.DataFrame:
@@ -123,7 +189,8 @@ def subgroups(results: pd.DataFrame, ideals: Mapping[str, float | None]) -> Figu
     figure, grid = style.subplots(1, len(ideals), size, sharey=True)
     for axes, (metric, ideal) in zip(grid, ideals.items(), strict=True):
         rows = results[results.metric.str.startswith(f"{metric}/")]
-        draw_intervals(axes, rows.assign(label=rows.part), name(metric), ideal)
+        labels = rows.part.str.replace(" ", ": ", n=1).str.capitalize()
+        draw_intervals(axes, rows.assign(label=labels), name(metric), ideal)
     return figure
 
 
@@ -135,7 +202,8 @@ def stay(signs: pd.DataFrame, skips: np.ndarray | None = None) -> Figure:
     figure, grid = style.subplots(panels + len(agents), 1, size, sharex=True, squeeze=False)
     for axes, (sign, rows) in zip(grid[len(agents) :, 0], signs.groupby("sign"), strict=True):
         axes.plot(rows.hour, rows.value, ".-", color=style.BLACK, lw=0.7, ms=4)
-        axes.set_title(sign, size=9)
+        variable, comma, unit = str(sign).partition(",")
+        axes.set_title(SIGNS.get(variable, variable) + comma + unit, size=9)
     angle = np.linspace(0, np.pi, 30)[:, None]
     for axes, (agent, colour), k in zip(
         grid.flat, agents.items(), () if skips is None else skips.T, strict=False
@@ -164,20 +232,22 @@ def entropy(history: pd.DataFrame) -> Figure:
     return figure
 
 
-def skips(results: pd.DataFrame, paper: pd.DataFrame) -> pd.DataFrame:
+def skips(runs: Iterable[pd.DataFrame], paper: pd.DataFrame) -> pd.DataFrame:
     """Table 3 for each run, beside a uniform choice, and then as published."""
-    rows = []
-    for _, run in results.groupby(["cohort", "task"], sort=False):
+    rows, spread = [], "{:.2f} ({:.2f})".format
+    for run in runs:
         found = run.set_index("metric").estimate
+        row = {"data": source(run), "K": int(found["window"])}
         for agent in (*AGENT_COLOURS, "uniform"):
-            figures = ("skip_mean", "skip_sd", "entropy", "responsiveness")
-            about = [title(run), int(found["window"]), agent]
-            rows.append([*about, *(found[f"{figure}/{agent}"] for figure in figures)])
-    for row in paper.itertuples():
-        rows.append(["Published, decompensation", 10, row.agent, row.mean, row.sd, np.nan, np.nan])
-    return pd.DataFrame(
-        rows, columns=["data", "K", "agent", "mean k", "SD", "entropy", "responsiveness"]
-    )
+            row[agent] = spread(found[f"skip_mean/{agent}"], found[f"skip_sd/{agent}"])
+        row["entropy"] = min(found[f"entropy/{agent}"] for agent in AGENT_COLOURS)
+        row["responsiveness"] = max(found[f"responsiveness/{agent}"] for agent in AGENT_COLOURS)
+        rows.append(row)
+    printed = {row["agent"]: spread(row["mean"], row["sd"]) for _, row in paper.iterrows()}
+    die = np.arange(1, 11)
+    printed["uniform"] = spread(die.mean(), die.std())
+    rows.append({"data": "Decompensation, as published", "K": len(die), **printed})
+    return pd.DataFrame(rows).rename(columns={"uniform": "fair die"})
 
 
 def planted_lag(policy: pd.DataFrame) -> Figure:
