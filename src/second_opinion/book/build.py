@@ -8,7 +8,7 @@ import sys
 import tempfile
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
-from itertools import repeat
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +16,7 @@ import nbformat
 
 from second_opinion import STUDIES, cache, jobs
 from second_opinion.book import api
-from second_opinion.book.execute import assemble, execute
+from second_opinion.book.execute import assemble, execute, open_data_digest
 from second_opinion.errors import BuildError, InputError
 from second_opinion.folders import replacing
 from second_opinion.paths import ROOT
@@ -32,9 +32,11 @@ def _relink(text: str) -> str:
     return re.sub(r"(\]\([\w./-]+)\.py(?=[)#])", r"\1.ipynb", text)
 
 
-def _write_notebook(path: Path, parameters: Mapping[str, Any] | None, stage: Path) -> None:
+def _write_notebook(
+    path: Path, parameters: Mapping[str, Any] | None, stage: Path, open_data: str
+) -> None:
     """Execute a notebook and put it in its place; with no parameters, leave it unexecuted."""
-    run = None if parameters is None else execute(path, parameters)
+    run = None if parameters is None else execute(path, parameters, open_data=open_data)
     notebook = assemble(path, run, parameters or {})
     for cell in notebook.cells:
         if cell.cell_type == "markdown":
@@ -101,9 +103,10 @@ def build(chapters: Mapping[str, Mapping[str, Any]], out: Path) -> Path:
     with tempfile.TemporaryDirectory(dir=cache.folder()) as folder:
         stage = Path(folder)
         _lay_out_prose(stage)
+        write = partial(_write_notebook, stage=stage, open_data=open_data_digest())
         # Two at a time: one notebook's drawing fills the cores that another's fits leave idle.
         with ThreadPoolExecutor(min(jobs.workers(), 2)) as pool:
-            list(pool.map(_write_notebook, notebooks, notebooks.values(), repeat(stage)))
+            list(pool.map(write, notebooks, notebooks.values()))
         built = _sphinx(stage)
         with replacing(html) as new:
             shutil.copytree(built, new, dirs_exist_ok=True)

@@ -119,16 +119,25 @@ def _manager(environment: dict[str, str]) -> type[AsyncKernelManager]:
     return Manager
 
 
-def execute(path: Path, parameters: Mapping[str, Any], recording: bool = False) -> Run:
+def open_data_digest() -> str:
+    """Digest of the open data sets, as far as they have been fetched."""
+    return digest([data_dir() / name for name in datasets.NAMES])
+
+
+def execute(
+    path: Path, parameters: Mapping[str, Any], recording: bool = False, open_data: str = ""
+) -> Run:
     """Run a notebook's code, unless it has run before on the same code, data and parameters.
 
     A run that is ``recording`` is never reused, and skips the cells that show the record.
+    A build passes ``open_data``, from ``open_data_digest``, to read the data sets only once.
     """
     cells = [cell for cell in read(path).cells if cell.cell_type == "code"]
     if recording:
         return _execute(path.name, [c for c in cells if "recorded" not in tags(c)], parameters)
-    inputs = [PACKAGE, ROOT / "data" / "published", record_dir(), *_paths(parameters)]
-    inputs += [data_dir() / name for name in datasets.NAMES]
+    # Read anew for each notebook, since the code may be edited while a long build runs.
+    files = [PACKAGE, ROOT / "data" / "published", record_dir(), *_paths(parameters)]
+    inputs = [*files, open_data or open_data_digest()]
     code = [cell.source for cell in cells]
     key = digest([code, dict(parameters), inputs, library_versions(), jobs.device()])
     if (run := cache.load(key)) is None:
