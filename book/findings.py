@@ -1,60 +1,85 @@
 # %% [markdown]
 # # Findings
 #
-# Each claim of the three papers stands here beside our result, with a few questions of our own. Each
-# links to the section that shows the evidence. The numbers are those of the
-# [recorded full run](reference/record.md), and a stated rule turns them into the verdict. In a
-# quick build, a linked section shows the same analysis on a smaller run, so its numbers can differ.
-#
-# | Evidence | What was done | Possible verdicts |
-# |---|---|---|
-# | real, published | The method was rerun on **other** data than the paper's | replicates, does not replicate, inconclusive |
-# | arithmetic | The paper's printed figures were checked against each other | consistent, inconsistent, inconclusive |
-# | simulated, none | No open data bears on the claim; a simulation may illustrate it | not testable |
-#
-# None of the papers' own data sets is open. "Does not replicate" therefore says that a result did
-# not carry over to our data, not that it was wrong on theirs. "Inconsistent" says that two printed
-# figures cannot both hold as we read them, and says nothing of why.
+# Each paper's central claims, and a count of all our verdicts on it, from the
+# [recorded full run](reference/record.md). None of the papers' data sets is open, so "does not
+# replicate" means *not on our data*.
 
 # %%
-import pandas as pd
-
 from second_opinion import audit, report
+from second_opinion.report.overview import claim_groups, scorecard
 
-claims = audit.load_record().claims
-page = report.Page("mixed")
-counts = (
-    pd.crosstab(claims["verdict"], claims["study"])
-    .reindex(
-        [
-            "replicates",
-            "does not replicate",
-            "consistent",
-            "inconsistent",
-            "inconclusive",
-            "not testable",
-        ],
-        columns=["icu", "crt", "care"],
-        fill_value=0,
+record = audit.load_record()
+icu, crt, care = (record.claims[record.claims["study"] == s] for s in ("icu", "crt", "care"))
+
+if len(icu):
+    simulated = record.runs["icu"]["parameters"]["cohort"] == "simulated"
+    scorecard(
+        icu,
+        "ICU prediction with Dr. Agent",
+        "#icu-prediction-with-dr-agent",
+        f"Rerun on {'simulated stays' if simulated else 'real stays from other cohorts'}.",
+        ["icu-auroc", "icu-lead-auroc", "icu-learned-skips"],
     )
-    .rename(columns={"icu": "ICU", "crt": "CRT"})
+if len(crt):
+    scorecard(
+        crt,
+        "Patient selection for a heart device (CRT)",
+        "#patient-selection-for-crt",
+        "Published figures checked; the method rerun on simulated patients only.",
+        ["crt-precision-above-chance", "crt-precision", "crt-prognosis-not-benefit"],
+    )
+if len(care):
+    scorecard(
+        care,
+        "Responses to aggression in residential care",
+        "#responses-to-aggression-in-residential-care",
+        "Rerun on published counts from a close relative of the paper's log.",
+        ["care-similar", "care-q-learning", "care-anova"],
+    )
+
+# %% [markdown]
+# ## How to read a verdict
+#
+# | Verdict | Meaning |
+# |---|---|
+# | replicates, does not replicate | We reran the method on other data, and the result did or did not carry over. One that did not may still hold on the paper's data |
+# | consistent, inconsistent | The paper's printed figures can or cannot all hold, as we read them. That says nothing of why |
+# | inconclusive | The evidence allows either answer |
+# | not testable | No open data bears on the claim. A simulation may illustrate it |
+#
+# The counts do not grade a paper. A slip in one printed figure counts as much as the main
+# result, and some entries are our own questions, or assumptions of the method, which the authors
+# never claimed.
+#
+# Each entry below gives its place in the paper, the published number, ours, and the rule that
+# decides the verdict. Where one model is said to beat another, the numbers are its lead. Brackets
+# hold a 95% interval unless the entry names another range, and a number without one is judged as it
+# stands. The [glossary](reference/glossary.md) explains the terms.
+#
+# A claim's text links to the section with its evidence. In a
+# [quick build](reference/rerun.md#two-profiles) that section shows a smaller run, so its numbers
+# can differ.
+
+# %%
+report.Page("mixed").download(
+    record.claims, "claims", f"Download all {len(record.claims)} entries:"
 )
-page.table(counts, f"The {len(claims)} claims and checks, by verdict and study.", recorded=True)
 
 # %% [markdown]
 # ## ICU prediction with Dr. Agent
 
 # %%
-page.claims(claims[claims["study"] == "icu"], "../notebooks/icu.html")
+claim_groups(icu, "../notebooks/icu.html")
 
 # %% [markdown]
 # ## Patient selection for CRT
 
 # %%
-page.claims(claims[claims["study"] == "crt"], "../notebooks/crt.html")
+claim_groups(crt, "../notebooks/crt.html")
 
 # %% [markdown]
 # ## Responses to aggression in residential care
 
 # %%
-page.claims(claims[claims["study"] == "care"], "../notebooks/care.html")
+claim_groups(care, "../notebooks/care.html")

@@ -123,7 +123,17 @@ def test_no_link_is_dead(pages):
 
 def test_findings_lists_every_claim(pages):
     cards = pages[HTML / "book/findings.html"].select(".so-claim")
-    assert [card["data-verdict"] for card in cards] == audit.load_record().claims.verdict.tolist()
+    claims = audit.load_record().claims
+    shown = [(card.a.text, card["data-verdict"]) for card in cards]
+    assert sorted(shown) == sorted(zip(claims.claim, claims.verdict, strict=True))
+
+
+def test_findings_sums_up_every_study_on_its_first_screen(browser, site):
+    with browser.new_page(viewport={"width": WIDTHS["desktop"], "height": 768}) as tab:
+        tab.goto(f"{site}book/findings.html")
+        cards = tab.locator(".so-scorecard")
+        expect(cards).to_have_count(len(audit.load_record().runs))
+        expect(cards.last).to_be_in_viewport(ratio=0.9)
 
 
 def test_figures_and_tables_are_described_and_chapters_have_exercises(pages):

@@ -74,3 +74,21 @@ def test_text_stays_text_everywhere():
     assert soup.script is None
     assert cells(soup)[0] == soup.img["alt"] == MARKUP
     assert not downloaded(soup).iloc[1, 0].startswith("=")
+
+
+def test_a_scorecard_counts_every_claim_and_quotes_the_central_ones():
+    holds = {"evidence": "arithmetic", "published": 1, "ours": 1, "rule": audit.within(0)}
+    claims = pd.DataFrame(
+        [
+            audit.claim("x-a", "Central (ours is a count).", "", "", **holds),
+            audit.claim("x-b", "Minor.", "", "", **holds),
+            audit.claim("x-c", MARKUP, "", "", evidence="none"),
+        ]
+    )
+    soup = shown(lambda: report.overview.scorecard(claims, "X", "#x", "", ["x-a", "x-c"]))
+    central, tally = (
+        [cell.text.strip() for cell in soup.select(f".so-{part} > div")]
+        for part in ("central", "tally")
+    )
+    assert central == ["consistent", "Central.", "not testable", MARKUP]
+    assert tally == ["consistent", "2", "not testable", "1"]

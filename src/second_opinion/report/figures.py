@@ -55,6 +55,8 @@ def calibration(curves: Mapping[str, pd.DataFrame], columns: int = 4) -> Figure:
         axes.vlines(curve["predicted"], curve["low"], curve["high"], color=colour, lw=1)
         axes.plot(curve["predicted"], curve["observed"], "o-", color=colour, ms=3, lw=1.2)
         axes.set(title=style.label(model), xlim=(0, top), ylim=(0, top))
+        axes.xaxis.set_major_formatter("{x:g}")
+        axes.yaxis.set_major_formatter("{x:g}")
     for axes in grid.flat[len(curves) :]:
         axes.set_axis_off()
     figure.supxlabel("Predicted risk", size=10)

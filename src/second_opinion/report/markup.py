@@ -17,6 +17,7 @@ from second_opinion.report import style
 from second_opinion.tables.writer import csv_text
 
 DPI = 150
+EVIDENCE = {kind: f"{kind} data" for kind in ("real", "published", "simulated")}
 
 
 @dataclass(frozen=True)
@@ -100,23 +101,27 @@ def pictograph(groups: Pictograph) -> str:
     return f'<div class="so-marks" aria-hidden="true">{marks}</div><ul class="so-key">{key}</ul>'
 
 
+def verdict(name: str) -> str:
+    """A verdict as a coloured mark."""
+    return f'<span class="so-verdict" data-verdict="{escape(name)}">{escape(name)}</span>'
+
+
 def claim_card(claim: Mapping[str, Any], chapter: str = "") -> str:
     """A claim with its verdict and evidence; ``chapter`` is the address of its section's page."""
     facts = {
         "Source": claim["source"],
         "Published": f"{claim['published']:,.6g}".replace("-", "−"),
         "Ours": interval(claim["ours"], claim["low"], claim["high"], _digits(claim)),
-        "Evidence": claim["evidence"],
+        "Evidence": EVIDENCE.get(claim["evidence"], claim["evidence"]),
     }
     listed = "".join(
         f"<span><b>{name}</b> {escape(text)}</span>"
         for name, text in facts.items()
         if text not in ("nan", "–")
     )
-    verdict = escape(claim["verdict"])
     return (
-        f'<div class="so-claim" data-verdict="{verdict}">'
-        f'<p><span class="so-verdict">{verdict}</span> '
+        f'<div class="so-claim" data-verdict="{escape(claim["verdict"])}">'
+        f"<p>{verdict(claim['verdict'])} "
         f'<a href="{escape(chapter)}#{escape(claim["section"])}">{escape(claim["claim"])}</a></p>'
         f'<p class="so-facts">{listed}</p><p class="so-facts">{escape(claim["rule"])}</p></div>'
     )

@@ -20,7 +20,7 @@ SOURCES = {
     "simulated": "Simulated data",
     "own": "Your data",
     "mixed": "Data as marked",
-    "settings": "No data",
+    "settings": "Settings",
 }
 
 _SLIDE = """
@@ -173,8 +173,6 @@ class Page:
                     return "".join(map(content, item))
                 case pd.DataFrame():
                     return markup.table(self._safe(item, data), digits)
-                case Figure():
-                    return markup.image(item, caption)
                 case markup.Pictograph():
                     return markup.pictograph(item)
             return f"<p>{escape(item)}</p>"
