@@ -36,6 +36,7 @@ sphinx:
     nb_code_prompt_hide: Hide {type}
     nb_merge_streams: true
     add_module_names: false
+    modindex_common_prefix: [second_opinion.]
     toc_object_entries: false
     suppress_warnings: [myst.domains, ref.python]  # two studies may each have a class named Cohort
     nitpick_ignore_regex: [["py:.*", ".*"]]  # other libraries' types; linking them needs a network

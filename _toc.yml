@@ -34,4 +34,11 @@ parts:
       - file: book/reference/sources
       - file: book/reference/library
         sections:
-          - glob: book/api/*
+          - file: book/api/icu
+          - file: book/api/crt
+          - file: book/api/care
+          - file: book/api/evaluation
+          - file: book/api/tables
+          - file: book/api/audit
+          - file: book/api/report
+          - file: book/api/jobs

@@ -21,7 +21,8 @@ UNTESTABLE = {
 class Rule:
     """A rule in words, and as a function of (published, ours, low, high).
 
-    The function returns whether the claim holds and whether it fails; neither is inconclusive.
+    The function returns whether the claim holds and whether it fails. If it does neither, it is
+    inconclusive.
     """
 
     text: str

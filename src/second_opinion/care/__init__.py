@@ -1,6 +1,4 @@
-"""Responses to aggression incidents (Verhoef and Lu): from a log to an MDP, its policies and their
-worth.
-"""
+"""Responses to aggression incidents (Verhoef and Lu): from a log to an MDP and its policies."""
 
 import lazy_loader
 

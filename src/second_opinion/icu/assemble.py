@@ -62,6 +62,7 @@ class Flow:
     def count(
         self, step: str, unit: str, remaining: int, removed: int = 0, changed: int = 0
     ) -> None:
+        """Add one step to the flow."""
         self.rows.append((step, unit, int(removed), int(remaining), int(changed)))
 
     def keep(self, step: str, unit: str, kept: Any, among: Any = True) -> np.ndarray:
@@ -81,6 +82,7 @@ class Flow:
                 )
 
     def frame(self) -> pd.DataFrame:
+        """One row for each step."""
         return pd.DataFrame(self.rows, columns=FLOW_COLUMNS)
 
 

@@ -1,4 +1,4 @@
-"""The one table reader: people's files as they are in, typed data frames and a flow out."""
+"""The one table reader: it turns people's files into typed data frames, and counts each change."""
 
 import lazy_loader
 
