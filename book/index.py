@@ -19,21 +19,21 @@ if "icu" in record.runs:
     cohort = record.runs["icu"]["parameters"]["cohort"]
     deaths = record.select(cohort=cohort, task="mortality").set_index(["metric", "model"])
     rivals = {
-        "lr": "LR",
-        "gru": "GRU",
-        "xgboost": "XGBoost",
-        "dr-agent/random-skip": "Random skips",
+        "lr": "Regression",
+        "xgboost": "Boosted trees",
+        "gru": "Plain network",
+        "dr-agent/random-skip": "Random choices",
     }
     leads = deaths.loc["auroc_lead"].loc[list(rivals)].assign(label=list(rivals.values()))
     answer(
-        "Do two learning agents improve ICU predictions?",
+        "Do two learning agents improve predictions in intensive care?",
         "notebooks/icu.html",
-        f"Dr. Agent predicts death with an AUROC of {deaths.estimate['auroc', 'dr-agent']:.3f}. "
-        f"It is {judge(leads.loc['gru'], MARGIN)} a plain recurrent network (GRU), "
-        f"{judge(leads.loc['xgboost'], MARGIN)} boosted trees, and "
+        "The paper's network, Dr. Agent, predicts death with an AUROC of "
+        f"{deaths.estimate['auroc', 'dr-agent']:.3f}, where 0.5 is chance. It is "
+        f"{judge(leads.loc['gru'], MARGIN)} a plain network without agents, and "
         f"{judge(leads.loc['dr-agent/random-skip'], MARGIN)} itself with the agents' choices "
-        "made by dice.",
-        small_forest(leads, "Dr. Agent's lead in AUROC", reference=0),
+        "made at random.",
+        small_forest(leads, "Dr. Agent's AUROC lead", reference=0),
         f"{leads.n.iloc[0]:,.0f} test stays; 95% intervals.",
         "simulated" if cohort == "simulated" else "real",
     )
@@ -47,14 +47,16 @@ if "crt" in record.runs:
         "Flagged": precision.rename({"ours": "estimate"}),
         "Everyone": pd.Series({"estimate": chance, "low": chance, "high": chance}),
     }
+    shares = pd.DataFrame(rows).T[["estimate", "low", "high"]]
     answer(
         "Can health records tell who will not gain from a heart device?",
         "notebooks/crt.html",
-        f"No open cohort can retest this. The published precision of {paper['precision']:.2f} "
-        f"rests on so few patients that it could be {precision.low:.2f} to {precision.high:.2f}. "
-        "And everyone had the device, so the model shows who does badly, not who gains.",
-        small_forest(pd.DataFrame(rows).T, "Share with reduced benefit"),
-        "With our 95% interval.",
+        f"No open data can retest this. The paper's model was right about {paper['precision']:.0%} "
+        "of the patients it flagged, but they were so few that the true share could be "
+        f"{precision.low:.0%} to {precision.high:.0%}. And everyone had the device, so the model "
+        "shows who does badly, not who gains.",
+        small_forest(100 * shares, "Patients with reduced benefit (%)"),
+        "The 95% interval is ours.",
         "published",
     )
 
@@ -66,10 +68,14 @@ if "care" in record.runs:
     answer(
         "Can reinforcement learning improve how staff respond to aggression?",
         "notebooks/care.html",
-        "Solved exactly on published counts, the best policy "
-        + ("is the one already usual." if gain < 1e-6 else f"gains {gain:.2f} an episode.")
-        + f" Q-learning finds it from {care.estimate['share_optimal', 'q-learning']:.0%} of "
-        "random seeds.",
+        "On published counts from residential care, the best responses can be worked out exactly. "
+        + (
+            "They are what the paper gives as current practice."
+            if gain < 1e-6
+            else f"They score {gain:.2f} an episode more than current practice."
+        )
+        + " Q-learning, one of the paper's two learners, finds them in "
+        f"{care.estimate['share_optimal', 'q-learning']:.0%} of its trainings.",
         small_forest(returns, "Score per episode; higher is better"),
         "95% intervals.",
         "published",
@@ -78,8 +84,8 @@ if "care" in record.runs:
 # %% [markdown]
 # ## Where to go next
 #
-# Each chapter teaches a study's method, reruns it, and then sets each claim beside our result, with
-# the controls that the paper's text leaves out.
+# Each question above leads to a chapter. It teaches the study's method, reruns it, adds controls
+# of our own, and sets each claim beside our result.
 #
 # | You want to | Go to |
 # |---|---|

@@ -8,9 +8,25 @@
 # |---|---|
 # | [Split by patient](#split-by-patient) | a model that recognises people and has learned nothing else |
 # | [Check calibration](#check-calibration) | risks that rank well and are wrong |
-# | [Resample patients](#resample-patients) | intervals that are too narrow, or too wide to compare |
+# | [Resample patients](#resample-patients) | taking the luck of one test set for a real difference |
 # | [Run a control](#run-a-control) | crediting a result to the wrong cause |
-#
+
+# %% tags=["show"]
+import numpy as np
+import pandas as pd
+from scipy.special import expit
+from sklearn.feature_selection import SelectKBest
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import GroupKFold, KFold, cross_val_score
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.pipeline import make_pipeline
+
+from second_opinion import evaluation, report
+
+page = report.Page("simulated")
+rng = np.random.default_rng(0)
+
+# %% [markdown]
 # ## Split by patient
 #
 # A model is judged on data that it has not seen. Health records hold many rows for each person,
@@ -18,21 +34,9 @@
 # score by recognising the person.
 #
 # Here 300 patients have 20 rows each. Their measurements differ from person to person, but their
-# outcomes are coin tosses, so there is nothing to learn. We score with the {term}`AUROC`, for which
-# 0.5 is chance.
-
-# %% tags=["show"]
-import numpy as np
-import pandas as pd
-from scipy.special import expit
-from sklearn.linear_model import LogisticRegression
-from sklearn.model_selection import GroupKFold, KFold, cross_val_score
-from sklearn.neighbors import KNeighborsClassifier
-
-from second_opinion import evaluation, report
-
-page = report.Page("simulated")
-rng = np.random.default_rng(0)
+# outcomes are coin tosses, so there is nothing to learn. We {term}`cross-validate <Cross-validation>`
+# twice, splitting first by row and then by patient. The score is the {term}`AUROC`, for which 0.5
+# is chance and 1 is perfect.
 
 # %% tags=["show"]
 patient = np.repeat(np.arange(300), 20)
@@ -45,27 +49,30 @@ by_patient = cross_val_score(model, x, y, cv=GroupKFold(), groups=patient, scori
 
 # %%
 page.say(
-    f"split by row, the model scores {by_row.mean():.2f}. Split by patient, it scores "
-    f"{by_patient.mean():.2f}.",
+    f"the model scores {by_row.mean():.2f} when split by row, and {by_patient.mean():.2f} when "
+    "split by patient. The first score comes only from recognising people.",
     lead="On simulated coin tosses,",
 )
 
 # %% [markdown]
 # The same leak has quieter forms. Scaling, choosing features and choosing a threshold all learn
 # from data, so they too must see training patients only. The [CRT chapter](../notebooks/crt.py)
-# measures what choosing phrases before the split adds to a score.
+# measures how far a score rises when phrases from the notes are chosen before the split.
 #
 # ## Check calibration
 #
 # The AUROC asks only whether patients who had the event were ranked above those who did not. A
 # clinician who reads "30% risk" needs more: that about 30 in 100 such patients have the event.
-# To check, fit
+# That is *calibration*. To check it, let $y$ be 1 for a patient with the event and 0 otherwise,
+# write $\operatorname{logit} p$ for the log odds $\log(p / (1 - p))$, and fit
 #
-# $$\operatorname{logit} P(y = 1) = a + b \, \operatorname{logit}(\text{predicted risk}).$$
+# $$\operatorname{logit} P(y = 1) = a + b \, \operatorname{logit}(\text{risk}).$$
 #
-# A *slope* $b$ below 1 means that the risks are too extreme. The *intercept* $a$, fitted with $b$
-# held at 1, is below 0 when they are too high on average. The *Brier score*, the mean of
-# $(\text{risk} - y)^2$, adds both faults to poor ranking; lower is better.
+# True risks give $a = 0$ and $b = 1$. A *slope* $b$ below 1 means that the risks are too extreme.
+# The *intercept* $a$, fitted with $b$ held at 1, is below 0 when they are too high on average. The
+# *Brier score*, the mean of $(\text{risk} - y)^2$, grows with either fault and with poor ranking.
+#
+# We take the true risks of 5,000 patients and distort them in two ways that keep their order.
 
 # %% tags=["show"]
 log_odds = rng.normal(-1, 1.2, size=5000)
@@ -92,7 +99,10 @@ names = {
     "brier": "Brier score",
 }
 scores = pd.DataFrame({name: evaluation.evaluate(scorer, event, r) for name, r in risks.items()})
-page.table(scores.T[list(names)].rename(columns=names), "The AUROC cannot tell the three apart.")
+page.table(
+    scores.T[list(names)].rename(columns=names),
+    "The AUROC cannot tell the three apart; the calibration scores can.",
+)
 
 # %% [markdown]
 # ## Resample patients
@@ -102,7 +112,8 @@ page.table(scores.T[list(names)].rename(columns=names), "The AUROC cannot tell t
 # times. The middle 95% of the scores is the interval.
 #
 # What is drawn matters. Twenty hours of one patient are not twenty patients, so we draw patients
-# and keep all their rows.
+# and keep all their rows. Here the 300 patients have a hidden severity, which sets their risk of
+# death, and a model sees it through noise.
 
 # %% tags=["show"]
 severity = rng.normal(size=300)
@@ -125,7 +136,8 @@ page.figure(
 # %% [markdown]
 # To compare two models, score both on the *same* draws and take the difference each time. A draw
 # of hard patients lowers both scores, so that noise cancels. Overlapping intervals say little
-# about which model is better; the interval of the paired difference does.
+# about which model is better; the interval of the paired difference does. Below, the second model
+# sees the severity a little more clearly than the first.
 
 # %% tags=["show"]
 models = {"First": score, "Second": score + 0.15 * severity[patient]}
@@ -136,7 +148,7 @@ gap = evaluation.differences(draws, "First").xs("auroc", level="metric")
 # %%
 page.table(
     pd.concat([each, gap.rename(index={"Second": "Second minus first"})]).rename_axis("AUROC of"),
-    "Two models whose own intervals overlap, and their paired difference. The same 300 patients.",
+    "The models' own intervals overlap, yet that of their difference lies above zero. 300 patients.",
 )
 
 # %% [markdown]
@@ -150,26 +162,27 @@ page.table(
 #
 # - A **negative control** should find nothing. With shuffled labels, a score above chance means
 #   that the pipeline leaks.
-# - A **placebo** swaps the part for a useless one of the same shape. Dr. Agent with random skips is
-#   one: whatever the agents add must show as a lead over it.
+# - A **placebo** swaps the part for a useless one of the same shape. The
+#   [ICU chapter](../notebooks/icu.py) lets dice choose in place of two trained agents: whatever the
+#   agents add must show as a lead over the dice.
 # - A **positive control** plants an effect and checks that the method finds it. Without one,
 #   finding nothing could be our own bug.
 #
-# Here a pipeline keeps the 20 of 2,000 features that best match the labels, and then
-# cross-validates. The labels are random, so this is a negative control.
+# Here is a negative control: 200 patients with random labels. Two pipelines each keep the 20 of
+# 2,000 features that best match the labels. One chooses them before the split, and the other from
+# the training patients alone.
 
 # %% tags=["show"]
 noise, labels = rng.normal(size=(200, 2000)), rng.integers(2, size=200)
-best = np.argsort(-np.abs((labels - labels.mean()) @ noise))[:20]
-leaky = cross_val_score(LogisticRegression(), noise[:, best], labels, scoring="roc_auc").mean()
+choose, model = SelectKBest(k=20), LogisticRegression()
+
+before = cross_val_score(model, choose.fit_transform(noise, labels), labels, scoring="roc_auc")
+inside = cross_val_score(make_pipeline(choose, model), noise, labels, scoring="roc_auc")
 
 # %%
 page.say(
-    f"the pipeline scores an AUROC of {leaky:.2f} where 0.50 is the truth. The features were "
-    "chosen with sight of the test labels, and the control has caught it.",
+    f"where the true AUROC is 0.50, the first pipeline scores {before.mean():.2f} and the second "
+    f"{inside.mean():.2f}. The first chose its features with sight of the test labels, and the "
+    "control has caught it.",
     lead="On simulated noise,",
 )
-
-# %% [markdown]
-# Simulated data tests a method. It never supports a claim about patients, and so every table and
-# figure in this book says which kind of data it shows.

@@ -7,33 +7,35 @@
 # ## Runs
 
 # %%
+import re
+
 import pandas as pd
 
 from second_opinion import audit, report
 
 record = audit.load_record()
 page = report.Page("settings")
-facts = {
-    "profile": "Profile",
-    "commit": "Commit",
-    "date": "Date",
-    "hardware": "Hardware",
-    "jobs": "Cached jobs used",
-    "job_cpu_seconds": "CPU seconds of those jobs",
-    "wall_seconds": "Wall seconds of the recording run",
-}
-rows = [(s, name, str(run[key])) for s, run in record.runs.items() for key, name in facts.items()]
+titles = {"icu": "ICU", "crt": "CRT", "care": "Care"}
+runs = {titles[study]: run for study, run in record.runs.items()}
+
+
+def facts(run):
+    return {
+        "Profile": run["profile"],
+        "Commit": re.sub(r"^([0-9a-f]{12})[0-9a-f]+", r"\1", run["commit"]),
+        "Date": run["date"],
+        "Hardware": run["hardware"],
+        "Jobs": f"{run['jobs']:,}",
+        "CPU time of the jobs": f"{run['job_cpu_seconds']:,.0f} s",
+        "Wall time of the run": f"{run['wall_seconds']:,.0f} s",
+    }
+
+
 page.table(
-    pd.DataFrame(rows, columns=["study", "fact", "value"]),
-    "Each study's run. A job's CPU time is counted even if the run found it in the cache, where it "
-    "took no wall time.",
+    pd.DataFrame({study: facts(run) for study, run in runs.items()}),
+    "Each study's run. A job is one cached piece of work, such as a fit. Its CPU time is counted "
+    "even if the run found it in the cache, where it took no wall time.",
 )
-
-
-def listing(part, names):
-    items = [(s, k, str(v)) for s, run in record.runs.items() for k, v in run[part].items()]
-    return pd.DataFrame(items, columns=["study", *names])
-
 
 # %% [markdown]
 # ## Parameters and seeds
@@ -42,7 +44,16 @@ def listing(part, names):
 # on the number of workers or on their order.
 
 # %%
-page.table(listing("parameters", ["parameter", "value"]), "The parameters of each run.")
+for study, run in runs.items():
+    values = {
+        name: ", ".join(map(str, value)) if isinstance(value, list) else str(value)
+        for name, value in run["parameters"].items()
+        if value not in ("", [], {})
+    }
+    page.table(
+        pd.DataFrame(values.items(), columns=[f"{study} parameter", "value"]),
+        f"{study} parameters, except those left empty.",
+    )
 
 # %% [markdown]
 # ## Data
@@ -51,15 +62,27 @@ page.table(listing("parameters", ["parameter", "value"]), "The parameters of eac
 # release's files but was packed again has another fingerprint than the official download.
 
 # %%
-page.table(listing("data", ["file", "SHA-256"]), "The files behind each run.")
+files = pd.DataFrame(
+    [(study, *item) for study, run in record.runs.items() for item in run["data"].items()],
+    columns=["study", "file", "sha256"],
+)
+starts = {
+    "study": files["study"].map(titles),
+    "folder": files["file"].str.partition("/")[0],
+    "file": files["file"].str.partition("/")[2],
+    "fingerprint begins": files["sha256"].str[:12],
+}
+page.table(
+    pd.DataFrame(starts),
+    "Every file in the folders that a run used. The whole fingerprints are under Downloads.",
+)
 
 # %% [markdown]
 # ## Versions
 
 # %%
-versions = listing("versions", ["package", "version"])
 page.table(
-    versions.pivot(index="package", columns="study", values="version"),
+    pd.DataFrame({study: run["versions"] for study, run in runs.items()}).rename_axis("package"),
     "The packages that can move a number.",
 )
 
@@ -67,6 +90,10 @@ page.table(
 # ## Downloads
 
 # %%
-for name in ("results", "splits", "claims"):
-    table = getattr(record, name)
-    page.download(table, name, f"{name}.csv, {len(table):,} rows:")
+for name, about, table in (
+    ("results", "Every result", record.results),
+    ("splits", "The results of each split", record.splits),
+    ("claims", "Every claim and verdict", record.claims),
+    ("fingerprints", "The files' fingerprints", files),
+):
+    page.download(table, name, f"{about}, {len(table):,} rows:")
