@@ -203,9 +203,9 @@ page.table(
 # Let $\pi(a \mid s)$ be the chance that a policy takes measure $a$ in state $s$. Its expected
 # return from that state, $v(s)$, satisfies one linear equation per state:
 #
-# $$v(s) = \sum_{a} \pi(a \mid s) \sum_{s'} P(s, a, s')\,[\,r + v(s')\,],
-# \qquad v(\text{Tau}) = 0.$$
+# $$v(s) = \sum_{a} \pi(a \mid s) \sum_{s'} P(s, a, s')\,[\,r + v(s')\,],$$
 #
+# with $v(\text{Tau}) = 0$.
 # Solve them, switch each state to the measure that now looks best, and repeat until nothing
 # improves. That is **policy iteration**, and it gives the optimal policy with no learning at all.
 # The paper does not take this step; we use it as the yardstick.
@@ -356,6 +356,7 @@ def show_policies(experiment, data):
     table = report.care.policies(table, experiment.mdp.measures)
     page.table(table, "The measure that each policy takes, as in the paper's Table 5.", data)
     variants = care.variant_table(experiment, page.private)
+    variants = report.care.variants(variants, experiment.mdp.measures)
     caption = (
         f"Each policy's five likeliest variants in {100 * runs:,} played episodes, as in the "
         "paper's Tables 6 to 8."
@@ -561,10 +562,11 @@ page.table(
 # no model. It weighs each observed episode's return $G$ by how much likelier the policy is than the
 # staff's mix $b$ to have taken its measures:
 #
-# $$\hat v = \frac{\sum w\,G}{\sum w}, \qquad w = \prod_t \frac{\pi(a_t \mid s_t)}{b(a_t \mid s_t)},
-# \qquad \text{effective episodes} = \frac{(\sum w)^2}{\sum w^2}.$$
+# $$\hat v = \frac{\sum w\,G}{\sum w},
+# \qquad w = \prod_t \frac{\pi(a_t \mid s_t)}{b(a_t \mid s_t)}.$$
 #
-# The last of these says how many equally weighted episodes the estimate is worth.
+# The estimate is worth about $(\sum w)^2 / \sum w^2$ equally weighted episodes: its
+# *effective episodes*.
 
 # %%
 judged = care.held_out(source.episodes, draws, seed, source.simulation, page.private)
@@ -679,11 +681,11 @@ page.table(
 stress = care.stress_tests(clients=11_150, seed=seed).set_index("scenario")
 
 # %%
+wrong = stress["wrong advice"].str.findall(r"(\w+):").str.join(", ").replace("", "none")
 page.table(
-    stress.replace({"wrong advice": {"": "none"}}),
+    stress.drop(columns="wrong advice").assign(wrong_advice_in=wrong),
     "The return that the estimated MDP promises for its optimal policy, the return that this "
-    "policy truly delivers, and the best that any could. Wrong advice names the state, the "
-    "measure advised, and the one that is truly best.",
+    "policy truly delivers, the best that any could, and the states in which it is wrong.",
     data="simulated",
     digits=2,
 )

@@ -308,10 +308,12 @@ page.table(
 
 # %% tags=["remove-input"]
 for threshold, at in points.loc[list(scores)].to_dict("index").items():
+    flags = at["tp"] + at["fp"]
     page.say(
-        f"At {threshold:.2f} the model flags {at['tp'] + at['fp']} of them: {at['tp']} rightly and "
-        f"{at['fp']} wrongly."
-        + (" That is too few to judge its precision by." if at["tp"] + at["fp"] < 10 else "")
+        f"At {threshold:.2f} the model flags {flags} of them: {at['tp']} rightly and {at['fp']} "
+        "wrongly." + " That is too few to judge its precision by." * (flags < 10)
+        if flags
+        else f"At {threshold:.2f} the model flags nobody, so it has no precision."
     )
 
 # %% [markdown]
@@ -737,7 +739,8 @@ page.claims(claims)
 # %% [markdown]
 # ## Departures and limits
 #
-# - **The data** is simulated, or yours. The paper's is private, and we could not obtain its code.
+# - **The data** is simulated, or yours. The paper's is private.
+# - **The code** is our own. The paper links to the authors', but we could not obtain it.
 # - **Extracted values** were each checked by eye in the paper. The simulator's are known, and you
 #   can [export and correct](../book/own-data/corrections.md) your own.
 # - **An ECG** that names no LBBB, or no sinus rhythm, is taken to show none.

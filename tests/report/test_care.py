@@ -17,6 +17,11 @@ def test_two_measures_never_share_a_short_name():
     assert care.policies(table, [TALK, "talk"]).iloc[:, 0].tolist() == [TALK, "talk"]
 
 
+def test_each_step_of_a_variant_is_shortened():
+    table = pd.DataFrame({"variant": [f"(va, {TALK}, pp) (pp, {TALK}, Tau)"]})
+    assert care.variants(table, [TALK])["variant"][0] == "(va, talk, pp) (pp, talk, Tau)"
+
+
 def test_no_p_value_is_shown_as_zero():
     tukey = pd.DataFrame({"comparison": "sarsa minus current", "p": [0, 0.25, float("nan")]})
     shown = care.comparisons(tukey)

@@ -35,14 +35,23 @@ def state_name(state: str) -> str:
     return STATES.get(state, state)
 
 
-def policies(table: pd.DataFrame, measures: Sequence[str]) -> pd.DataFrame:
-    """A table with a column for each state, under plain headings and narrow enough for the page.
+def _short(measures: Sequence[str]) -> dict[str, str]:
+    """The short names, but for any that is already another of the ``measures``."""
+    return {name: brief for name, brief in SHORT.items() if brief not in measures}
 
-    A measure keeps its full name if the short one is another of the ``measures``.
-    """
-    short = {name: brief for name, brief in SHORT.items() if brief not in measures}
+
+def policies(table: pd.DataFrame, measures: Sequence[str]) -> pd.DataFrame:
+    """A table with a column for each state, under plain headings and narrow enough for the page."""
     headings = {state: f"{name} ({state})" for state, name in STATES.items()}
-    return table.replace(short).rename(columns=headings)
+    return table.replace(_short(measures)).rename(columns=headings)
+
+
+def variants(table: pd.DataFrame, measures: Sequence[str]) -> pd.DataFrame:
+    """``care.variant_table`` with the same short names as in ``policies``."""
+    steps = table["variant"]
+    for name, brief in _short(measures).items():
+        steps = steps.str.replace(f", {name}, ", f", {brief}, ")
+    return table.assign(variant=steps)
 
 
 def comparisons(tukey: pd.DataFrame) -> pd.DataFrame:
