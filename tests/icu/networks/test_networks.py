@@ -194,3 +194,11 @@ def test_shapes_that_do_not_fit_are_refused(lengths, targets, message):
 def test_an_unknown_variant_is_refused(bad):
     with pytest.raises(ValueError, match=next(iter(bad))):
         DrAgent(6, 1, 1, **bad)
+
+
+def test_a_second_backward_pass_is_refused_since_the_first_overwrites_the_gates():
+    model, values, static, lengths = example(GRU)
+    loss = model.loss(values, static, lengths, labels(values, lengths, hourly=False)[0])
+    loss.backward(retain_graph=True)
+    with pytest.raises(RuntimeError, match="modified by an inplace operation"):
+        loss.backward()

@@ -5,7 +5,7 @@ from torch import Tensor, nn
 
 from second_opinion.icu.networks.base import Network
 from second_opinion.icu.networks.kernels import Recurrence
-from second_opinion.icu.networks.layers import Dropout, Linear, tanh
+from second_opinion.icu.networks.layers import Dropout, Linear
 from second_opinion.icu.networks.packing import Batch
 
 
@@ -40,7 +40,7 @@ class Dipole(Network):
         states = self.gru(batch, batch.with_static(batch.values))
         rows = torch.cat([self.query_key(states), states], 1)
         context = batch.by_stay(self._attend, rows, hourly=batch.hourly)
-        combined = tanh(self.combine(torch.cat([context, batch.answered(states)], 1)))
+        combined = self.combine(torch.cat([context, batch.answered(states)], 1), tanh=True)
         return self.output(self.dropout(combined))
 
     def _attend(self, stays: Tensor, asked: Tensor) -> Tensor:

@@ -16,53 +16,20 @@ probability-weighted mean of the K states, so that it is the same at every call.
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Literal, cast
 
 import torch
 from torch import Tensor, nn
 
+from second_opinion.icu.networks.agents import Agent, Watcher, draw, gumbel
 from second_opinion.icu.networks.base import Network
-from second_opinion.icu.networks.kernels import Recurrence, weighted_sum
-from second_opinion.icu.networks.layers import Dropout, Linear, for_loop, product, tanh
+from second_opinion.icu.networks.kernels import Recurrence
+from second_opinion.icu.networks.layers import Dropout, Linear
 from second_opinion.icu.networks.packing import Batch
 
 AGENTS = {"both": ("primary", "history"), "primary": ("primary",), "history": ("history",)}
-
-
-class Agent(nn.Module):
-    """A two-layer perceptron with K outputs for the policy and one for its baseline."""
-
-    def __init__(self, n_inputs: int, size: int, window: int) -> None:
-        super().__init__()
-        self.hidden, self.output = Linear(n_inputs, size), Linear(size, window + 1)
-
-    def forward(self, seen: Tensor) -> tuple[Tensor, Tensor]:
-        """Log-probabilities, (rows, K), and the baseline, (rows)."""
-        # A softmax along a short last axis is several times slower than along the first.
-        outputs = self.output(tanh(self.hidden(seen))).T.contiguous()
-        logits, baseline = outputs.split(len(outputs) - 1)
-        return logits.log_softmax(0).T, baseline.squeeze(0)
-
-    @torch.no_grad()
-    def stepper(self, static: Tensor) -> Callable[[Tensor, Tensor], Tensor]:
-        """A function that adds one hour's logits to its first argument, given the mean state.
-
-        It is the policy of ``forward``, arranged for a loop. The demographics' part is worked out
-        here once, and ``tanh(x) = 2 sigmoid(2 x) - 1`` is folded into the weights.
-        """
-        width = self.hidden.in_features - static.shape[1]
-        by_state, by_static = (2 * self.hidden.weight).split([width, static.shape[1]], 1)
-        by_state, fixed = for_loop(by_state), static @ by_static.T + 2 * self.hidden.bias
-        by_hidden = 2 * self.output.weight[:-1].T.contiguous()
-        bias = self.output.bias[:-1] - self.output.weight[:-1].sum(1)
-
-        def add_logits(scores: Tensor, mean: Tensor) -> Tensor:
-            hidden = product(mean, by_state).add_(fixed[: mean.shape[0]]).sigmoid_()
-            return scores.add_(torch.addmm(bias, hidden, by_hidden))
-
-        return add_logits
 
 
 @dataclass(frozen=True)
@@ -152,47 +119,50 @@ class DrAgent(Network):
     def roll_out(self, batch: Batch, *, sample: bool) -> Rollout:
         """Run the GRU, with skips that are sampled or else averaged over their probabilities."""
         batch = replace(batch, static=batch.static[:, : self.n_static])
-        values, sizes, n_agents = batch.values, batch.sizes, len(self.names)
-        earlier = batch.earlier(self.window)
+        values, n_agents, earlier = batch.values, len(self.names), batch.earlier(self.window)
+        share = self.chosen_share / n_agents
 
-        # Only the history agent has to wait for the recurrence.
-        policies, baselines = [self._control(values)] * n_agents, []
+        # Only the history agent has to wait for the recurrence. Any other chooses at once.
+        history = cast(Agent, self.agents["history"]) if "history" in self.agents else None
+        policies, baselines = [self._control(values)] * (n_agents - bool(history)), []
         if "primary" in self.agents:
             policies[0], baseline = self.agents["primary"](batch.with_static(values))
             baselines.append(baseline)
-        history = cast(Agent, self.agents["history"]) if "history" in self.agents else None
-        add_history = history.stepper(batch.static) if history else None
-        scores = torch.stack([policy.detach() for policy in policies], 1)
-        if sample:
-            # The largest of the scores plus Gumbel noise is a draw from their softmax.
-            scores -= torch.rand_like(scores).clamp_(min=1e-20).log_().neg_().log_()
-
         # If the mixing rule adds h_(t-1), that is one more column of skips, which stays 0.
-        share = self.chosen_share / n_agents
-        shares = values.new_tensor([share] * n_agents + [self.last_share] * (self.last_share != 0))
+        shares = [share] * n_agents + [self.last_share] * (self.last_share != 0)
         skips = earlier.new_zeros(len(values), len(shares))
-        equal = values.new_full(earlier.shape, 1 / self.window)
-        shares = shares.repeat(len(values), 1)
-        columns = earlier, equal, scores, scores[:, -1], skips, skips[:, :n_agents], shares
-        hours = list(zip(*(column.split(sizes) for column in columns), strict=True))
-        means: list[Tensor] = []
+        if sample:
+            for i, policy in enumerate(policies):
+                skips[:, i] = draw(policy.detach())
+            positions, weights = (
+                earlier.gather(1, skips),
+                values.new_tensor(shares).repeat(len(values), 1),
+            )
+        else:
+            positions, weights = earlier, values.new_zeros(earlier.shape)
+            weights[:, 0] = self.last_share
+            for policy in policies:
+                weights.add_(policy.detach().exp(), alpha=share)
+        columns = positions, weights, earlier, skips, skips[:, n_agents - 1]
+        hours = list(zip(*(column.split(batch.sizes) for column in columns), strict=True))
+        noise = gumbel if sample else torch.Tensor.zero_
+        watcher = (
+            Watcher(history, batch, noise(values.new_empty(earlier.shape))) if history else None
+        )
 
-        def choose(t: int, states: Tensor) -> tuple[Tensor, Tensor]:
-            window, equal, score, history_score, skip, agents_skip, shares = hours[t]
-            if add_history:
-                means.append(weighted_sum(states, window, equal))
-                add_history(history_score, means[t])
-            if sample:
-                torch.argmax(score, 2, out=agents_skip)
-                return window.gather(1, skip), shares
-            weights = score.permute(2, 1, 0).contiguous().softmax(0).sum(1).mul_(share)
-            weights[0] += self.last_share
-            return window, weights.T
+        def choose(t: int, h: Sequence[Tensor]) -> tuple[Tensor, Tensor]:
+            positions, weights, window, skips, history_skip = hours[t]
+            if watcher and sample:
+                torch.argmax(watcher.logits(t, h), 1, out=history_skip)
+                return window.gather(1, skips), weights
+            if watcher:
+                weights.add_(watcher.logits(t, h).T.contiguous().softmax(0).T, alpha=share)
+            return positions, weights
 
         states = self.gru(batch, values, self.first(batch.static) if self.first else None, choose)
-        if history and sample:
-            policies[-1], baseline = history(batch.with_static(torch.cat(means)))
-            baselines.append(baseline)
+        if history and watcher and sample:
+            policy, baseline = history(watcher.seen)
+            policies, baselines = [*policies, policy], [*baselines, baseline]
         return Rollout(states, skips[:, :n_agents], policies, baselines)
 
     def _control(self, values: Tensor) -> Tensor:

@@ -5,11 +5,12 @@ parts as in ``torch.nn.GRU``::
 
     r = sigmoid(a_r + u_r)    z = sigmoid(a_z + u_z)    n = tanh(a_n + r u_n)    h = n + z (m - n)
 
-Only what depends on the previous hour is inside the two loops. The input projection, the cell's
-local derivatives and the weight gradients are each computed once, for all hours together.
+The input projection and the weight gradients are each one product, for all hours together. The
+rest is limited by memory, not arithmetic, so one array serves three times: it starts as ``a``, the
+forward loop turns it into the gates, and the backward loop into the gradient of ``u``.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import lru_cache
 from typing import Any
 
@@ -19,9 +20,9 @@ from torch import Tensor, nn
 from second_opinion.icu.networks.layers import Linear, for_loop, product, tanh_, weight_gradient
 from second_opinion.icu.networks.packing import Batch
 
-#: Given the hour and the states so far (laid out as in ``Batch.earlier``), returns the positions
-#: and weights, both (stays, any number), of the states whose weighted sum is ``m``.
-Skip = Callable[[int, Tensor], tuple[Tensor, Tensor]]
+#: Given the hour and the states so far (the initial ones, then each hour's), returns the positions
+#: (as in ``Batch.earlier``) and weights, both (stays, any number), of those that sum to ``m``.
+Skip = Callable[[int, Sequence[Tensor]], tuple[Tensor, Tensor]]
 
 
 def weighted_sum(states: Tensor, positions: Tensor, weights: Tensor) -> Tensor:
@@ -38,61 +39,50 @@ def _offsets(shape: torch.Size, device: torch.device) -> Tensor:
 class _Recurrence(torch.autograd.Function):
     @staticmethod
     def forward(
-        ctx: Any,
-        a: Tensor,
-        first: Tensor,
-        weight: Tensor,
-        bias: Tensor,
-        sizes: list[int],
-        skip: Skip | None,
+        ctx: Any, rows: Tensor, first: Tensor, sizes: list[int], skip: Skip | None, *weights: Tensor
     ) -> Tensor:
+        w_i, b_i, w_h, b_h = (weight.detach() for weight in weights)
         stays, width = first.shape
-        states = a.new_empty(stays + len(a), width)
+        states, reset = rows.new_empty(stays + len(rows), width), rows.new_empty(len(rows), width)
         states[:stays] = first
-        by_column, bias = for_loop(weight), bias.detach()
+        gates, by_column, parts = product(rows, w_i, b_i), for_loop(w_h), [2 * width, width]
         # Inference mode spares each small operation the bookkeeping of autograd.
         with torch.inference_mode():
-            r_z, n = a.new_empty(len(a), 2 * width), a.new_empty(len(a), width)
-            parts = [2 * width, width]
-            columns = (*a.detach().split(parts, 1), r_z, *r_z.chunk(2, 1), n)
-            hours = zip(*(column.split(sizes) for column in columns), strict=True)
-            h, given, u_n, choices = states.split([stays, *sizes]), [], [], []
-            for t, (a_rz, a_n, rz_t, r_t, z_t, n_t) in enumerate(hours):
+            columns = gates, gates[:, : 2 * width], *gates.chunk(3, 1), reset
+            hours = list(zip(*(column.split(sizes) for column in columns), strict=True))
+            h, given, choices = states.split([stays, *sizes]), [], []
+            for t, (_, r_z, r, z, n, r_u_n) in enumerate(hours):
                 if skip:
-                    choices.append(skip(t, states))
+                    choices.append(skip(t, h))
                     m = weighted_sum(states, *choices[t])
                 else:
                     m = h[t][: sizes[t]]
-                u = product(m, by_column, bias).split_with_sizes(parts, 1)
-                torch.add(a_rz, u[0], out=rz_t).sigmoid_()
-                tanh_(torch.addcmul(a_n, r_t, u[1], out=n_t))
-                torch.lerp(n_t, m, z_t, out=h[t + 1])
+                u_rz, u_n = product(m, by_column, b_h).split_with_sizes(parts, 1)
+                r_z.add_(u_rz).sigmoid_()
+                tanh_(n.add_(torch.mul(r, u_n, out=r_u_n)))
+                torch.lerp(n, m, z, out=h[t + 1])
                 given.append(m)
-                u_n.append(u[1])
-        ctx.kept = weight, r_z, n, given, u_n, sizes, choices
-        return states[stays:].clone()
+        # Torch refuses a second backward pass once the first has overwritten the saved gates.
+        ctx.save_for_backward(rows, w_i, w_h, gates)
+        ctx.kept = sizes, hours, given, choices
+        return states[stays:]
 
     @staticmethod
     def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor | None, ...]:
-        weight, r_z, n, given, u_n, sizes, choices = ctx.kept
-        (r, z), m, u_n = r_z.chunk(2, 1), torch.cat(given), torch.cat(u_n)
-        stays, width = sizes[0], weight.shape[1]
-
-        # The derivatives of h with respect to a_n, then to the three parts of u.
-        by_a_n = torch.ops.aten.tanh_backward(1 - z, n)
-        d_u = m.new_empty(len(m), 3, width)
-        torch.ops.aten.sigmoid_backward(u_n.mul_(by_a_n), r, grad_input=d_u[:, 0])
-        torch.ops.aten.sigmoid_backward(m - n, z, grad_input=d_u[:, 1])
-        torch.mul(by_a_n, r, out=d_u[:, 2])
-
-        d_states = torch.cat([m.new_zeros(stays, width), *gradients])
+        (rows, w_i, w_h, gates), (sizes, hours, given, choices) = ctx.saved_tensors, ctx.kept
+        stays, width = sizes[0], w_h.shape[1]
+        d_states = torch.cat([rows.new_zeros(stays, width), *gradients])
         with torch.inference_mode():
-            d_h, transposed = d_states.split([stays, *sizes]), weight.detach().T
-            columns = d_u, d_u.flatten(1), d_states[stays:, None], z
-            hours = list(zip(*(column.split(sizes) for column in columns), strict=True))
-            for t, (by_u, d_u_t, d_h_t, z_t) in reversed(list(enumerate(hours))):
-                by_u.mul_(d_h_t)
-                d_m = product(d_u_t, transposed).addcmul_(d_h[t + 1], z_t)
+            d_h, transposed = d_states.split([stays, *sizes]), w_h.T
+            for t in reversed(range(len(sizes))):
+                d_u, _, r, z, n, r_u_n = hours[t]
+                d_m = d_h[t + 1] * z
+                d_n = d_h[t + 1].sub_(d_m)
+                z.mul_(given[t] - n).mul_(d_n)  # d u_z = z (m - n) d n
+                d_a_n = torch.ops.aten.tanh_backward.grad_input(d_n, n, grad_input=d_n)
+                d_u_n = torch.mul(d_a_n, r, out=n)
+                torch.mul(d_a_n - d_u_n, r_u_n, out=r)  # d u_r = (1 - r) r u_n d a_n
+                d_m += product(d_u, transposed)
                 if choices:
                     positions, weights = choices[t]
                     shares = d_m.unsqueeze(1) * weights.unsqueeze(2)
@@ -100,10 +90,12 @@ class _Recurrence(torch.autograd.Function):
                 else:
                     d_h[t][: sizes[t]].add_(d_m)
 
-        d_weight, d_bias = weight_gradient(m, d_u.flatten(1)), d_u.flatten(1).sum(0)
-        # The gradient of a differs from that of u only in its third part.
-        torch.mul(by_a_n, d_states[stays:], out=d_u[:, 2])
-        return d_u.flatten(1), d_states[:stays], d_weight, d_bias, None, None
+        d_w_h, d_b_h = weight_gradient(torch.cat(given), gates), gates.sum(0)
+        # The gradient of a differs from that of u only in its third part, which replaced d h.
+        gates[:, 2 * width :] = d_a_n = d_states[stays:]
+        d_w_i, d_b_i = weight_gradient(rows, gates), torch.cat([d_b_h[: 2 * width], d_a_n.sum(0)])
+        d_rows = product(gates, w_i.T) if ctx.needs_input_grad[0] else None
+        return d_rows, d_states[:stays], None, None, d_w_i, d_b_i, d_w_h, d_b_h
 
 
 class Recurrence(nn.Module):
@@ -122,5 +114,5 @@ class Recurrence(nn.Module):
         """The state after each of ``rows``, starting from ``first`` (stays, width) or zeros."""
         if first is None:
             first = rows.new_zeros(batch.sizes[0], self.state.in_features)
-        weights = self.state.weight, self.state.bias
-        return _Recurrence.apply(self.input(rows), first, *weights, batch.sizes, skip)
+        weights = self.input.weight, self.input.bias, self.state.weight, self.state.bias
+        return _Recurrence.apply(rows, first, batch.sizes, skip, *weights)

@@ -13,16 +13,19 @@ from torch.nn import functional
 
 HAS_ONEDNN = torch.backends.mkldnn.is_available()
 #: Torch would wrap a Python number in a new tensor at every hour of a loop.
-ONE = torch.tensor(1.0)
+MINUS_ONE = torch.tensor(-1.0)
 
 
-def product(rows: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
-    """``rows @ weight.T + bias`` for use inside a kernel: it records no gradient."""
+def product(rows: Tensor, weight: Tensor, bias: Tensor | None = None, tanh: bool = False) -> Tensor:
+    """``rows @ weight.T + bias``, or its ``tanh``, for a kernel: it records no gradient."""
     # oneDNN is twice as fast as MKL, once a product is large enough to repay its set-up.
     large = rows.shape[0] * weight.numel() > (8e5 if weight.numel() > 7000 else 2e6)
     if large and rows.is_cpu and rows.dtype == torch.float32 and HAS_ONEDNN:
-        return torch.ops.mkldnn._linear_pointwise(rows, weight, bias, "none", [], "")
-    return functional.linear(rows, weight, bias)
+        return torch.ops.mkldnn._linear_pointwise(
+            rows, weight, bias, "tanh" if tanh else "none", [], ""
+        )
+    result = functional.linear(rows, weight, bias)
+    return tanh_(result) if tanh else result
 
 
 def weight_gradient(rows: Tensor, gradient: Tensor) -> Tensor:
@@ -41,44 +44,30 @@ def for_loop(weight: Tensor) -> Tensor:
 
 class _Linear(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, rows: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
-        ctx.save_for_backward(rows, weight)
-        return product(rows, weight, bias)
+    def forward(ctx: Any, rows: Tensor, weight: Tensor, bias: Tensor, tanh: bool) -> Tensor:
+        result = product(rows, weight, bias, tanh)
+        ctx.save_for_backward(rows, weight, result if tanh else None)
+        return result
 
     @staticmethod
     def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor | None, ...]:
-        (rows, weight), (gradient,) = ctx.saved_tensors, gradients
+        (rows, weight, squashed), (gradient,) = ctx.saved_tensors, gradients
+        if squashed is not None:
+            gradient = torch.ops.aten.tanh_backward(gradient, squashed)
         d_rows = product(gradient, weight.T) if ctx.needs_input_grad[0] else None
-        return d_rows, weight_gradient(rows, gradient), gradient.sum(0)
+        return d_rows, weight_gradient(rows, gradient), gradient.sum(0), None
 
 
 class Linear(nn.Linear):
-    """``torch.nn.Linear`` for an array of (rows, inputs)."""
+    """``torch.nn.Linear`` for an array of (rows, inputs), followed by ``tanh`` if asked."""
 
-    def forward(self, input: Tensor) -> Tensor:
-        return _Linear.apply(input, self.weight, self.bias)
+    def forward(self, input: Tensor, tanh: bool = False) -> Tensor:
+        return _Linear.apply(input, self.weight, self.bias, tanh)
 
 
 def tanh_(x: Tensor) -> Tensor:
     """``tanh(x) = 2 sigmoid(2 x) - 1``, in place, for use inside a kernel."""
-    return x.add_(x).sigmoid_().add_(x).sub_(ONE)
-
-
-class _Tanh(torch.autograd.Function):
-    @staticmethod
-    def forward(ctx: Any, x: Tensor) -> Tensor:
-        y = tanh_(x.clone())
-        ctx.save_for_backward(y)
-        return y
-
-    @staticmethod
-    def backward(ctx: Any, *gradients: Tensor) -> Tensor:
-        return torch.ops.aten.tanh_backward(*gradients, *ctx.saved_tensors)
-
-
-def tanh(x: Tensor) -> Tensor:
-    """``torch.tanh``."""
-    return _Tanh.apply(x)
+    return torch.add(MINUS_ONE, x.add_(x).sigmoid_(), alpha=2, out=x)
 
 
 class Dropout(nn.Dropout):
