@@ -1,6 +1,7 @@
 """One training step (forward, backward, Adam) of each network: 128 stays, 76 inputs, K = 10."""
 
 from functools import partial
+from itertools import count
 
 import numpy as np
 import torch
@@ -17,6 +18,7 @@ from second_opinion.icu.tasks import Task
 from second_opinion.icu.training import fit
 
 STAYS, INPUTS, STATIC = 128, 76, 12
+STEPS = count()
 EVEN = np.full(STAYS, 48)
 #: Evenly spaced quantiles of a log-normal length of stay, so that no seed decides the longest.
 UNEVEN = (52 * np.exp(0.9 * ndtri((np.arange(STAYS) + 0.5) / STAYS))).clip(5, 400).astype(int)
@@ -49,7 +51,16 @@ def step_seconds(model, loss, repeat):
 
 
 def network_seconds(model, stays, repeat):
-    return step_seconds(model, lambda: model.loss(*stays), repeat)
+    """As in training, no two batches of uneven stays have the same number of hours."""
+    values, static, lengths, targets = stays
+    spare = (lengths < lengths.max()).nonzero()[:, 0]
+
+    def loss():
+        longer = lengths.clone()
+        longer[spare[: next(STEPS) % 100]] += 1
+        return model.loss(values, static, longer, targets)
+
+    return step_seconds(model, loss, repeat)
 
 
 def torch_gru_seconds(values, width, repeat):

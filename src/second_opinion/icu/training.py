@@ -192,7 +192,7 @@ def predict(network: Network, stays: Stays) -> np.ndarray:
     answers = torch.empty(len(stays.values), network.output.out_features)
     # Stays of like length go together, in batches of about 16,000 hours.
     order = np.argsort(stays.lengths, kind="stable")
-    size = max(128, int(16_000 * len(order) / max(stays.lengths.sum(), 1)))
+    size = 128 * max(1, round(125 * len(order) / max(stays.lengths.sum(), 1)))
     for batch in stays.batches(order, size, network) if len(order) else ():
         source = batch.answered(batch.source.to(batch.hour.device)).cpu()
         answers[source] = network.probabilities(network(batch)).cpu()

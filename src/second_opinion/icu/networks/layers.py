@@ -5,6 +5,7 @@ vector width unused, and draws one random number at a time for dropout. Together
 of a training step.
 """
 
+from functools import reduce
 from typing import Any
 
 import torch
@@ -12,28 +13,58 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 HAS_ONEDNN = torch.backends.mkldnn.is_available()
+#: Rows whose count does not recur are multiplied in blocks of this many.
+BLOCK = 1024
 #: Torch would wrap a Python number in a new tensor at every hour of a loop.
 MINUS_ONE = torch.tensor(-1.0)
 
 
+def _suits_onednn(rows: Tensor) -> bool:
+    return HAS_ONEDNN and rows.is_cpu and rows.dtype == torch.float32
+
+
+def _recurs(count: int) -> bool:
+    """Whether this many rows is one of a few common counts, as in batches of 128 even stays.
+
+    oneDNN compiles and keeps a kernel for each shape. Uneven stays would bring it a new shape with
+    every batch, which costs more time than it saves and, over an epoch, gigabytes.
+    """
+    return count <= 128 or count % 128 == 0
+
+
 def product(rows: Tensor, weight: Tensor, bias: Tensor | None = None, tanh: bool = False) -> Tensor:
     """``rows @ weight.T + bias``, or its ``tanh``, for a kernel: it records no gradient."""
+    count = rows.shape[0]
     # oneDNN is twice as fast as MKL, once a product is large enough to repay its set-up.
-    large = rows.shape[0] * weight.numel() > (8e5 if weight.numel() > 7000 else 2e6)
-    if large and rows.is_cpu and rows.dtype == torch.float32 and HAS_ONEDNN:
-        return torch.ops.mkldnn._linear_pointwise(
-            rows, weight, bias, "tanh" if tanh else "none", [], ""
-        )
+    large = count * weight.numel() > (8e5 if weight.numel() > 7000 else 2e6)
+    if large and _suits_onednn(rows):
+        if _recurs(count):
+            return _onednn(rows, weight, bias, tanh)
+        if count > BLOCK:
+            result = rows.new_empty(count, len(weight))
+            for block, out in zip(rows.split(BLOCK), result.split(BLOCK), strict=True):
+                out.copy_(product(block, weight, bias, tanh))
+            return result
     result = functional.linear(rows, weight, bias)
     return tanh_(result) if tanh else result
 
 
+def _onednn(rows: Tensor, weight: Tensor, bias: Tensor | None = None, tanh: bool = False) -> Tensor:
+    return torch.ops.mkldnn._linear_pointwise(
+        rows, weight, bias, "tanh" if tanh else "none", [], ""
+    )
+
+
 def weight_gradient(rows: Tensor, gradient: Tensor) -> Tensor:
     """``gradient.T @ rows``: the gradient of :func:`product` with respect to its weight."""
-    width = gradient.shape[1]
-    if width >= 192:
-        # oneDNN first copies ``rows`` transposed, which only a wide layer repays.
-        return product(rows.T, gradient.T).T
+    count, width = gradient.shape
+    # oneDNN first copies ``rows`` transposed, which only a wide layer repays.
+    if width >= 192 and _suits_onednn(rows):
+        if _recurs(count):
+            return _onednn(rows.T, gradient.T).T
+        if count > BLOCK:
+            blocks = map(weight_gradient, rows.split(BLOCK), gradient.split(BLOCK))
+            return reduce(Tensor.add_, blocks)
     return (rows.T @ gradient).T if width >= 32 else gradient.T @ rows
 
 
