@@ -13,6 +13,7 @@ import pandas as pd
 
 from second_opinion.care.mdp import MDP, PREVENTIVE, TAU, Rewards
 from second_opinion.errors import InputError
+from second_opinion.flow import flow_table
 
 REDUCTIONS = ("most-frequent", "most-severe", "first-listed")
 
@@ -179,9 +180,7 @@ def build_episodes(
     )
     if min_length > 1:
         drop("Drop short episodes", (lengths < min_length)[episode], "Ask for a smaller length.")
-    flow = pd.DataFrame(
-        incidents + episodes, columns=["step", "unit", "removed", "remaining", "changed"]
-    )
+    flow = flow_table(incidents + episodes)
     if log.flow is not None:
         flow = pd.concat([log.flow, flow], ignore_index=True)
 

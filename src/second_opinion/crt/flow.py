@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 import pandas as pd
 
-COLUMNS = ["step", "unit", "removed", "remaining", "changed"]
+from second_opinion.flow import Step, flow_table
 
 
 @dataclass
@@ -12,7 +12,7 @@ class Flow:
     """The steps taken on one ``unit``: patients, or the rows of one table."""
 
     unit: str
-    steps: list[tuple[str, str, int, int, int]] = field(default_factory=list)
+    steps: list[Step] = field(default_factory=list)
 
     def keep(self, rows: pd.DataFrame, kept: pd.Series, step: str) -> pd.DataFrame:
         """The ``kept`` rows, with the others counted as removed."""
@@ -26,7 +26,7 @@ class Flow:
 
     def frame(self) -> pd.DataFrame:
         """One row for each step."""
-        return pd.DataFrame(self.steps, columns=COLUMNS).astype(dict.fromkeys(COLUMNS[2:], int))
+        return flow_table(self.steps)
 
 
 def join_flows(*flows: pd.DataFrame) -> pd.DataFrame:

@@ -14,6 +14,7 @@ from second_opinion.crt.formats import FINDINGS
 from second_opinion.crt.records import read_records
 from second_opinion.crt.rules.measures import MEASURES, midpoint
 from second_opinion.errors import InputError
+from second_opinion.flow import flow_table
 from second_opinion.tables.reader import Column, Table, read_table
 from second_opinion.tables.writer import write_csv
 
@@ -168,6 +169,5 @@ def correct_findings(
         ("Marked as historical or current on review", 0, len(kept), int(marked.sum())),
         ("Added on review", 0, len(result), len(added)),
     ]
-    steps = pd.DataFrame(flow, columns=["step", "removed", "remaining", "changed"])
-    steps.insert(1, "unit", "findings")
+    steps = flow_table((row[0], "findings", *row[1:]) for row in flow)
     return result.iloc[order].reset_index(drop=True), steps

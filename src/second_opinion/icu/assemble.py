@@ -14,9 +14,9 @@ import pandas as pd
 from numba import njit
 
 from second_opinion.errors import InputError
+from second_opinion.flow import Step, flow_table
 from second_opinion.icu.cohort import EPS, MAX_HOURS, Cohort, Measurements
 
-FLOW_COLUMNS = ["step", "unit", "removed", "remaining", "changed"]
 #: The longest stay that is believed, in hours: over two years.
 MAX_STAY = 20_000
 
@@ -57,7 +57,7 @@ class Flow:
     """A running count of what each filter removes and each repair changes."""
 
     def __init__(self) -> None:
-        self.rows: list[tuple[str, str, int, int, int]] = []
+        self.rows: list[Step] = []
 
     def count(
         self, step: str, unit: str, remaining: int, removed: int = 0, changed: int = 0
@@ -83,7 +83,7 @@ class Flow:
 
     def frame(self) -> pd.DataFrame:
         """One row for each step."""
-        return pd.DataFrame(self.rows, columns=FLOW_COLUMNS)
+        return flow_table(self.rows)
 
 
 def one_hot(values: pd.Series, levels: Any) -> pd.DataFrame:

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from second_opinion.errors import InputError
+from second_opinion.flow import flow_table
 from second_opinion.tables import cells as convert
 from second_opinion.tables.cells import CellError, Changes, nearest, quote, refuse, spelling
 from second_opinion.tables.dates import ORDERS, dates, proven_order
@@ -115,8 +116,7 @@ def read_table(
         for change, mask in changes.items():
             if changed := int(mask.any() and mask.to_numpy()[codes[name]].sum()):
                 flow.append((f"{name}: {change}", "rows", 0, len(rows), changed))
-    steps = pd.DataFrame(flow, columns=["step", "unit", "removed", "remaining", "changed"])
-    return Table(path, table.frame, steps, headers)
+    return Table(path, table.frame, flow_table(flow), headers)
 
 
 def find_table(folder: Path, name: str, required: bool = False) -> Path | None:
