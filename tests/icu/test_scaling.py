@@ -28,3 +28,12 @@ def test_any_values_come_out_bounded_and_in_order(rows):
     for before, after in zip(rows.T, scaled.T, strict=True):
         known = ~np.isnan(before)
         assert (np.diff(after[known][before[known].argsort()]) >= 0).all()
+
+
+def test_scaling_in_place_gives_the_same_rows():
+    rows = np.random.default_rng(0).lognormal(size=(5000, 3)).astype(np.float32)
+    rows[::7, 1] = np.nan
+    scaler = fit_scaler(rows)
+    expected = scaler(rows)
+    assert scaler(rows, overwrite=True) is rows
+    assert np.array_equal(rows, expected)

@@ -23,11 +23,14 @@ class Scaler:
 
     knots: dict[int, tuple[np.ndarray, np.ndarray]]
 
-    def __call__(self, rows: np.ndarray) -> np.ndarray:
-        """A scaled float32 copy of ``rows``, in which whatever was missing is 0, the median."""
-        scaled = np.empty(rows.shape, np.float32)
+    def __call__(self, rows: np.ndarray, overwrite: bool = False) -> np.ndarray:
+        """``rows`` scaled, as float32, with 0, the median, for whatever was missing.
+
+        With ``overwrite``, float32 rows are scaled where they lie, which spares a copy.
+        """
+        scaled = np.asarray(rows, np.float32) if overwrite else np.empty(rows.shape, np.float32)
         for start in range(0, len(rows), BLOCK):
-            block, out = rows[start : start + BLOCK], scaled[start : start + BLOCK]
+            block, out = rows[start : start + BLOCK].copy(), scaled[start : start + BLOCK]
             np.clip(block, 0, 1, out=out)
             for column, (values, scores) in self.knots.items():
                 out[:, column] = np.interp(block[:, column], values, scores)

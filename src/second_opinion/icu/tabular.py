@@ -2,6 +2,7 @@
 
 A *learner* takes training and validation rows, then ``kind``, ``settings``, ``epochs``,
 ``patience``, ``seed`` and ``device``, and returns something with ``predict`` and ``parameters``.
+It may overwrite the training rows, which are a job's largest array.
 """
 
 import warnings
@@ -16,7 +17,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 
 from second_opinion.icu.cohort import Measurements, Split
-from second_opinion.icu.scaling import fit_scaler
+from second_opinion.icu.scaling import BLOCK, fit_scaler
 from second_opinion.icu.selection import validation_score
 from second_opinion.icu.summaries import STATISTICS, summarise
 from second_opinion.icu.tasks import Task
@@ -62,7 +63,7 @@ def logistic_regression(
     varies in training keeps its smoothed frequency.
     """
     scaler = fit_scaler(x)
-    scaled, seen = scaler(x), y.sum(axis=0)
+    scaled, seen = scaler(x, overwrite=True), y.sum(axis=0)
     weights = np.zeros((y.shape[1], x.shape[1]), np.float32)
     bias = np.log((seen + 0.5) / (len(y) - seen + 0.5))
     model = LogisticRegression(C=1 / (settings["penalty"] * len(x)), max_iter=STEPS * epochs)
@@ -136,6 +137,16 @@ def boosted_trees(
     )
 
 
+def _in_blocks(function: Callable[[np.ndarray], np.ndarray], rows: np.ndarray) -> np.ndarray:
+    """``function(rows)`` as float32, a block at a time, so that its temporary arrays stay small."""
+    first = function(rows[:BLOCK])
+    result = np.empty((len(rows), first.shape[1]), np.float32)
+    result[:BLOCK] = first
+    for start in range(BLOCK, len(rows), BLOCK):
+        result[start : start + BLOCK] = function(rows[start : start + BLOCK])
+    return result
+
+
 def fit_tabular(
     measurements: Measurements,
     n_variables: int,
@@ -165,13 +176,10 @@ def fit_tabular(
 
     def sampled(stays: np.ndarray, most: int) -> tuple[np.ndarray, np.ndarray]:
         samples = np.sort(rng.permutation(task.samples_of(stays))[:most])
-        return features(samples), task.target[samples]
-
-    def predict(samples: np.ndarray) -> np.ndarray:
-        parts = np.split(samples, range(4096, len(samples), 4096))
-        return np.concatenate([model.predict(features(part)) for part in parts], dtype=np.float32)
+        return _in_blocks(features, samples), task.target[samples]
 
     training, valid = sampled(split.train, max_samples), sampled(split.valid, max_samples // 2)
     model = learner(*training, *valid, task.kind, settings, epochs, patience, seed, device)
-    score = validation_score(valid[1], model.predict(valid[0]), task.kind)
-    return TabularFit(score, model.parameters, predict(task.samples_of(split.test)))
+    score = validation_score(valid[1], _in_blocks(model.predict, valid[0]), task.kind)
+    test = _in_blocks(lambda part: model.predict(features(part)), task.samples_of(split.test))
+    return TabularFit(score, model.parameters, test)

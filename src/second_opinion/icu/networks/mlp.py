@@ -60,9 +60,9 @@ def train_mlp(
     seed: int = 0,
     device: str = "cpu",
 ) -> TrainedMLP:
-    """Train on unscaled features ``x`` (samples, features) and targets ``y`` (samples, outputs)."""
+    """Train on unscaled ``x`` (samples, features), which it overwrites, and targets ``y``."""
     scaler = fit_scaler(x)
-    labelled = (_as_stays(scaler(x)), y), (_as_stays(scaler(valid_x)), valid_y)
+    labelled = (_as_stays(scaler(x, overwrite=True)), y), (_as_stays(scaler(valid_x)), valid_y)
     trained = train(*labelled, kind, MLP, settings, epochs, patience, seed, device)
     return TrainedMLP(**vars(trained), scaler=scaler)
 
