@@ -12,7 +12,7 @@ from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import second_opinion.jobs  # noqa: F401 (sets the allocator options that workers inherit)
-from benchmarks.harness import measure
+from benchmarks.harness import measure, peak_together
 from second_opinion.errors import InputError
 
 THREADS = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "NUMBA_NUM_THREADS")
@@ -39,7 +39,10 @@ def main(names):
     for module, name in chosen:
         with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
             try:
-                rows, megabytes = pool.submit(measure, module, name).result()
+                measuring = pool.submit(measure, module, name)
+                together = peak_together(measuring.done)
+                rows, largest = measuring.result()
+                megabytes = max(largest, together)
             except InputError as error:
                 print(f"| {name} | skipped: {error} | | | | | |", flush=True)
                 continue
@@ -51,7 +54,11 @@ def main(names):
                 else ""
             )
             cells = [row.work, row.against, f"{row.ours:,.4g}", f"{row.theirs:,.4g}"]
-            cells += [f"{ratio:,.{2 if ratio < 100 else 0}f}×", target, f"{megabytes:,.0f}"]
+            cells += [
+                f"{ratio:,.{2 if ratio < 100 else 0}f}×",
+                target,
+                f"{megabytes:,.0f}",
+            ]
             print(f"| {' | '.join(cells)} |", flush=True)
 
 

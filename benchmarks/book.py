@@ -25,12 +25,15 @@ def bench_book():
     # one after a prose edit.
     with tempfile.TemporaryDirectory() as out:
         first, again = (_wall("build", "--workers", "2", "--out", out) for _ in range(2))
-    recorded = sum(run["job_cpu_seconds"] for run in load_record().runs.values())
-    return [
+    runs = load_record().runs.values()
+    rows = [
         Row("Quick book, no cache, two cores", "limit", first, 180, 1),
         Row("The book again after a prose edit", "limit", again, 30, 1),
-        Row("Full book: half the recorded CPU time of its jobs", "limit", recorded / 2, 5400, 1),
     ]
+    if all(run.get("jobs_reused") == 0 for run in runs):
+        recorded = sum(run["wall_seconds"] for run in runs)
+        rows.append(Row("Full chapters, as the record timed them", "limit", recorded, 5400, 1))
+    return rows
 
 
 def scale_full_book():

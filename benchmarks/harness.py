@@ -1,5 +1,6 @@
 """What every benchmark returns, and how it is timed."""
 
+import contextlib
 import importlib
 import os
 import resource
@@ -8,6 +9,8 @@ import tempfile
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+
+import psutil
 
 
 @dataclass(frozen=True)
@@ -38,6 +41,20 @@ def peak_megabytes():
     whose = resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN
     peak = max(resource.getrusage(who).ru_maxrss for who in whose)
     return peak / (2**20 if sys.platform == "darwin" else 2**10)
+
+
+def peak_together(done):
+    """The most megabytes held at once by this process's descendants, sampled until ``done()``.
+
+    Pages that several of them share count for each, so the machine needs somewhat less.
+    """
+    peak = 0
+    while not done():
+        with contextlib.suppress(psutil.NoSuchProcess):
+            family = psutil.Process().children(recursive=True)
+            peak = max(peak, sum(member.memory_info().rss for member in family))
+        time.sleep(0.25)
+    return peak / 2**20
 
 
 def measure(module, name):

@@ -29,6 +29,8 @@ Finished = tuple[int, Any, float]  # the job's position, its result, its CPU sec
 
 # CPU seconds of every result that this process has used, cached or not, for the record.
 COSTS: dict[str, float] = {}
+# The keys of those that it computed itself. The others were left by an earlier run.
+COMPUTED: set[str] = set()
 
 # Kernels and workers inherit these. glibc then reuses large freed buffers; returning each to the
 # system and faulting it in again can cost a training step more than its arithmetic.
@@ -143,6 +145,7 @@ def _run(
             leave=False,
         ):
             entries[index] = result, seconds
+            COMPUTED.add(keys[index])
             if keys[index]:
                 cache.store(keys[index], entries[index])
     COSTS.update({key: seconds for key, (_, seconds) in zip(keys, entries, strict=True)})

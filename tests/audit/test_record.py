@@ -104,3 +104,20 @@ def test_the_committed_record_is_a_whole_full_run():
         untestable = claim.evidence in UNTESTABLE
         allowed = ["not testable"] if untestable else [*VERDICTS[claim.evidence], "inconclusive"]
         assert claim.verdict in allowed
+
+
+def square(x):
+    return x * x
+
+
+def test_a_run_counts_the_jobs_that_an_earlier_run_left_in_the_cache(run, tmp_path, monkeypatch):
+    monkeypatch.setenv("SECOND_OPINION_CACHE", str(tmp_path / "cache"))
+    counts = []
+    for values in [0, 1, 1], [0, 1, 2]:
+        jobs.COSTS.clear()  # as in a new process
+        jobs.COMPUTED.clear()
+        for x in values:
+            jobs.cached(square, x=x)
+        facts = run("icu").runs["icu"]
+        counts.append((facts["jobs"], facts["jobs_reused"]))
+    assert counts == [(2, 0), (3, 2)]

@@ -13,7 +13,7 @@ from second_opinion import STUDIES
 from second_opinion.errors import InputError
 from second_opinion.fingerprints import file_digest
 from second_opinion.folders import replacing
-from second_opinion.jobs import COSTS
+from second_opinion.jobs import COMPUTED, COSTS
 from second_opinion.paths import record_dir
 
 FORMAT = 1
@@ -145,4 +145,5 @@ def save_run(
             raise ValueError(f"Repeated {name}: {tables[name].loc[repeats, keys].values[:3]}")
     if folder := os.environ.get("SECOND_OPINION_RUN"):
         costs = {"jobs": len(COSTS), "job_cpu_seconds": round(sum(COSTS.values()), 1)}
+        costs["jobs_reused"] = len(COSTS.keys() - COMPUTED)
         _write(Record(**tables, runs={study: {"exact": sorted(exact), **costs}}), Path(folder))
