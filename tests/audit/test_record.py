@@ -4,7 +4,7 @@ from dataclasses import replace
 import pandas as pd
 import pytest
 
-from second_opinion import STUDIES, audit
+from second_opinion import STUDIES, audit, jobs
 from second_opinion.audit.claims import UNTESTABLE, VERDICTS
 from second_opinion.audit.record import altered_files, update_record
 from second_opinion.errors import InputError

@@ -83,19 +83,12 @@ class Run(Experiment):
         return np.concatenate([each.test for each in self.fits[model]])
 
 
-def plan(
-    cohort: Cohort, protocol: Protocol, tasks: Sequence[str] = (), max_train: int | None = None
-) -> list[Experiment]:
-    """An experiment for each named task, or else for every task that the cohort has.
-
-    With ``max_train``, all models train on the same random sample of so many stays.
-    """
+def plan(cohort: Cohort, protocol: Protocol, tasks: Sequence[str] = ()) -> list[Experiment]:
+    """An experiment for each named task, or else for every task that the cohort has."""
     experiments = []
     for name in dict.fromkeys(tasks or task_names(cohort)):
         task = make_task(cohort, name)
         splits = make_splits(cohort, protocol.splits if name == "mortality" else 1, protocol.seed)
-        rng = np.random.default_rng(protocol.seed)
-        splits = [replace(s, train=np.sort(rng.permutation(s.train)[:max_train])) for s in splits]
         for split in splits:
             require_learnable(cohort, task, split)
         experiments.append(Experiment(cohort, task, splits, protocol))
