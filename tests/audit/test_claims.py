@@ -37,3 +37,14 @@ def test_the_evidence_limits_the_verdict(evidence, verdict):
     assert (
         claim("crt-x", "", "", "", evidence=evidence, ours=1, rule=above(0))["verdict"] == verdict
     )
+
+
+def test_a_rule_speaks_of_an_interval_only_if_there_is_one():
+    words = "icu-a", "A", "s", "h"
+    point = claim(*words, evidence="real", ours=0.99, rule=below(0.95))
+    spread = claim(*words, evidence="real", ours=1, low=0.9, high=1, rule=below(0.95))
+    assert (point["rule"], point["verdict"]) == (
+        "Holds if ours is below 0.95.",
+        "does not replicate",
+    )
+    assert "interval" in spread["rule"]

@@ -32,7 +32,7 @@ def test_the_test_counts_are_recovered():
 def test_verdicts_follow_from_the_figures():
     claims = pd.DataFrame(crt.arithmetic_claims()).set_index("id")["verdict"]
     failing = "abstract-lvef-fell abstract-died ace-arb mean-lvef p-sex p-race p-arrhythmia p-qrs"
-    expected = {f"crt-{name}" for name in [*failing.split(), "f-beta-few", "bigram-numbers"]}
+    expected = {f"crt-{name}" for name in [*failing.split(), "bigram-numbers"]}
     assert set(claims.index[claims != "consistent"]) == expected
 
 

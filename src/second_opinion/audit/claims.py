@@ -22,26 +22,31 @@ class Rule:
     """A rule in words, and as a function of (published, ours, low, high).
 
     The function returns whether the claim holds and whether it fails. If it does neither, it is
-    inconclusive.
+    inconclusive. ``point_text``, if given, words the rule for a value that has no interval.
     """
 
     text: str
     decide: Callable[[float, float, float, float], tuple[bool, bool]]
+    point_text: str = ""
 
 
 def above(x: float, margin: float = 0) -> Rule:
     """Holds if our interval lies above ``x``; fails if it reaches no higher than ``x + margin``."""
     return Rule(
-        f"Holds if our interval lies above {x:g}; fails if it goes no higher than {x + margin:g}.",
+        f"Holds if our interval lies above {x:g}; otherwise fails if it goes no higher than "
+        f"{x + margin:g}.",
         lambda published, ours, low, high: (low > x, high <= x + margin),
+        f"Holds if ours is above {x:g}.",
     )
 
 
 def below(x: float, margin: float = 0) -> Rule:
     """Holds if our interval lies below ``x``; fails if it reaches no lower than ``x - margin``."""
     return Rule(
-        f"Holds if our interval lies below {x:g}; fails if it goes no lower than {x - margin:g}.",
+        f"Holds if our interval lies below {x:g}; otherwise fails if it goes no lower than "
+        f"{x - margin:g}.",
         lambda published, ours, low, high: (high < x, low >= x - margin),
+        f"Holds if ours is below {x:g}.",
     )
 
 
@@ -94,10 +99,11 @@ def claim(
     elif rule is None:
         raise ValueError(f"Claim {id} has {evidence} evidence, so it needs a rule.")
     else:
-        bounds = (ours, ours) if isnan(low) and isnan(high) else (low, high)
-        holds, fails = rule.decide(published, ours, *bounds)
+        point = isnan(low) and isnan(high)
+        holds, fails = rule.decide(published, ours, *((ours, ours) if point else (low, high)))
         yes, no = VERDICTS[evidence]
-        wording, verdict = rule.text, yes if holds else no if fails else "inconclusive"
+        wording = rule.point_text if point and rule.point_text else rule.text
+        verdict = yes if holds else no if fails else "inconclusive"
     numbers = {"published": published, "ours": ours, "low": low, "high": high}
     return {
         "id": id,

@@ -63,7 +63,7 @@ def _model(paper: pd.Series) -> Iterator[Claim]:
     # The model and implanting everyone differ only on the flagged patients, so the gain is paired.
     gain = (2 * precision - 1) * matrices.eval("tp + fp").iloc[0] / paper["test_patients"]
     yield _claim("accuracy-gain", paper["accuracy"] - paper["physician_accuracy"], above(0), *gain)
-    yield _claim("f-beta-few", paper["f_beta"], below(paper["f_beta"]), arithmetic.f_beta_of_few())
+    yield _claim("f-beta-few", paper["f_beta"], above(paper["f_beta"]), arithmetic.f_beta_of_few())
     yield _claim("baseline-lvef", nan, above(0.5), implied.mean(), implied.min(), implied.max())
     numbered = published("crt_bigrams")["bigram"].str.contains(r"\d").sum()
     yield _claim("bigram-numbers", 0, within(0), numbered)

@@ -142,7 +142,10 @@ def _mechanism(results: pd.DataFrame) -> Iterator[Test]:
         row = smallest(results, "auroc_lead", [f"dr-agent/{v}" for v in variants], "mortality")
         yield name, above(0, MARGIN) if name in PARTS else ALIKE, _found(row)
     headline = "|".join(f"{metrics[0]}_lead" for metrics in METRICS.values())
-    yield "long-term-reward", above(0, MARGIN), _found(smallest(results, headline, [INSTANT]))
+    row = smallest(results, headline, [INSTANT])
+    # The margin is in units of AUROC, and says nothing about kappa.
+    margin = MARGIN if row is not None and "auroc" in row.metric else 0
+    yield "long-term-reward", above(0, margin), _found(row)
     row = smallest(results, ENTROPY, task="mortality")
     yield "agents-prefer", below(0.95), _found(row)
     # Table 3 is of decompensation, so that task comes first if its data is real, then its stand-in.
