@@ -26,6 +26,7 @@ def facts(run):
         "Date": run["date"],
         "Hardware": run["hardware"],
         "Jobs": f"{run['jobs']:,}",
+        "Jobs reused from an earlier run": str(run.get("jobs_reused", "not recorded")),
         "CPU time of the jobs": f"{run['job_cpu_seconds']:,.0f} s",
         "Wall time of the run": f"{run['wall_seconds']:,.0f} s",
     }
@@ -33,8 +34,8 @@ def facts(run):
 
 page.table(
     pd.DataFrame({study: facts(run) for study, run in runs.items()}),
-    "Each study's run. A job is one cached piece of work, such as a fit. Its CPU time is counted "
-    "even if the run found it in the cache, where it took no wall time.",
+    "Each study's run. A job is one cached piece of work, such as a fit. A reused job "
+    "counts in the CPU time, but took no wall time.",
 )
 
 # %% [markdown]
