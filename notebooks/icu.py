@@ -73,8 +73,6 @@ patience = 3  # stop after this many epochs without a better validation score
 settings = 1  # how many of its two settings each model tries
 splits = 1  # splits into training, validation and test patients, for mortality
 max_width = 32  # the most units in a layer; the authors use up to 256
-further_width = 32  # the same for the further cohorts
-further_train = 8000  # the most stays of a further cohort to train on
 max_samples = 3000  # the most samples that LR, MLP and XGBoost train on
 resamples = 1000  # bootstrap resamples; the paper draws 10,000
 lag_stays = 1500  # stays in the positive control; 0 leaves it out
@@ -234,11 +232,10 @@ page.say(
 # networks share their width and dropout. This cell trains and scores them all.
 
 # %%
-other = replace(protocol, splits=1, max_width=further_width)
 for each in dict.fromkeys(further_cohorts):
     if each != cohort:
         further = icu.load_cohort(each, stays=stays, seed=seed)
-        experiments += icu.plan(further, other, max_train=further_train)
+        experiments += icu.plan(further, replace(protocol, splits=1))
 runs = [icu.run_models(experiment, [*models, "dr-agent"]) for experiment in experiments]
 scores = [icu.score(run) for run in runs]
 
@@ -472,7 +469,8 @@ for result in gather(changes, earlier, "dr-agent/(?!trained).*"):
     metric, lead = metrics[0], rows.xs(f"{metrics[0]}_lead", level="metric")
     columns = report.icu.table(result, [metric, f"{metric}_lead"], digits=4)
     if "dr-agent/random-skip" not in lead.index:
-        caption = f"{title(result)}: the untuned model's lead over an instant reward."
+        caption = f"{title(result)}: the untuned model's lead over an instant reward. It means "
+        caption += "little unless it is larger than the gap that another seed makes."
         page.table(columns, caption, **badges(result))
         continue
     shuffled = rows.loc["dr-agent/shuffled-labels", metric]
@@ -815,10 +813,6 @@ page.table(
 # - **LR, MLP and XGBoost** train on a random sample of an hourly task's hours, and are scored on
 #   every test hour. Given more than 20,000 rows, XGBoost keeps the 200 features that a pilot on
 #   training data ranks highest.
-# - **Further cohorts get less effort**, so that the full book builds on a laptop: narrower
-#   networks, and a random sample of the training stays, the same for every model. This leaves out
-#   most of the sepsis training stays; all its test stays are scored. `-p cohort physionet-2019`
-#   uses them all.
 # - **Epochs and settings are chosen** by validation AUROC, or by cross-entropy for length of stay.
 # - **Every network's output starts** at the outcome's frequency, which saves the first epochs.
 # - **Intervals** resample patients, not hours.

@@ -70,12 +70,6 @@ def test_shuffling_keeps_each_parts_events_and_the_test_labels():
         assert (shuffled[rows] == task.target[rows]).all() == same
 
 
-def test_a_limit_on_training_stays_leaves_the_other_parts_whole():
-    whole, thin = (icu.plan(COHORT, PROTOCOL, ["mortality"], n)[0].splits[0] for n in (None, 100))
-    assert len(np.intersect1d(thin.train, whole.train)) == len(thin.train) == 100
-    assert [*thin.valid, *thin.test] == [*whole.valid, *whole.test]
-
-
 def test_planted_lag_intervals_are_students():
     trials = pd.DataFrame({"repeat": range(3), "primary": [0.4, 0.5, 0.6]})
     (row,) = icu.planted_lag_results(trials.assign(labels="hourly", model="dr-agent")).itertuples()

@@ -21,7 +21,9 @@ Y = (np.random.default_rng(1).random(600) < expit(3 * X[:, 4])).astype(np.float3
 
 def learn(model, y, kind):
     settings = settings_for(model, "mortality")[0]
-    return LEARNERS[model](X[:400], y[:400], X[400:], y[400:], kind, settings, 5, 2, 0, "cpu")
+    return LEARNERS[model](
+        X[:400].copy(), y[:400], X[400:], y[400:], kind, settings, 5, 2, 0, "cpu"
+    )
 
 
 @pytest.mark.parametrize("buckets", [[1, 3], [0, 1, 3]])

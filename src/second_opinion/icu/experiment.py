@@ -148,11 +148,15 @@ def run_models(experiment: Experiment, models: Sequence[str]) -> Run:
 
 
 def run_variants(experiments: Sequence[Experiment]) -> list[Run]:
-    """The ablations and controls on the first task; the reward's on the first hourly one."""
+    """The ablations and controls on the first task; the reward's on the first hourly one.
+
+    Both get another seed too, to show how much of a gap can be the luck of training.
+    """
     hourly = next((each for each in experiments if each.task.hourly), None)
     runs = []
     for each in experiments:
-        models = [*ABLATIONS, *CONTROLS] * (each is experiments[0]) + [INSTANT] * (each is hourly)
+        models = [*ABLATIONS, *CONTROLS] * (each is experiments[0])
+        models += [INSTANT, "dr-agent/other-seed"] * (each is hourly)
         if models:
             runs.append(run_models(each, [UNTUNED, *models]))
     return runs
