@@ -23,7 +23,7 @@ from typing import Literal, cast
 import torch
 from torch import Tensor, nn
 
-from second_opinion.icu.networks.agents import Agent, Watcher, draw, gumbel
+from second_opinion.icu.networks.agents import Agent, Watcher, draw
 from second_opinion.icu.networks.base import Network
 from second_opinion.icu.networks.kernels import Recurrence
 from second_opinion.icu.networks.layers import Dropout, Linear
@@ -145,18 +145,15 @@ class DrAgent(Network):
                 weights.add_(policy.detach().exp(), alpha=share)
         columns = positions, weights, earlier, skips, skips[:, n_agents - 1]
         hours = list(zip(*(column.split(batch.sizes) for column in columns), strict=True))
-        noise = gumbel if sample else torch.Tensor.zero_
-        watcher = (
-            Watcher(history, batch, noise(values.new_empty(earlier.shape))) if history else None
-        )
+        watcher = Watcher(history, batch, sample) if history else None
 
         def choose(t: int, h: Sequence[Tensor]) -> tuple[Tensor, Tensor]:
             positions, weights, window, skips, history_skip = hours[t]
             if watcher and sample:
-                torch.argmax(watcher.logits(t, h), 1, out=history_skip)
+                history_skip.copy_(watcher.logits(t, h).max(0).indices)
                 return window.gather(1, skips), weights
             if watcher:
-                weights.add_(watcher.logits(t, h).T.contiguous().softmax(0).T, alpha=share)
+                weights.add_(watcher.logits(t, h).softmax(0).T, alpha=share)
             return positions, weights
 
         states = self.gru(batch, values, self.first(batch.static) if self.first else None, choose)

@@ -17,7 +17,14 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from second_opinion.icu.networks.layers import Linear, for_loop, product, tanh_, weight_gradient
+from second_opinion.icu.networks.layers import (
+    Linear,
+    add_product_,
+    for_loop,
+    product,
+    tanh_,
+    weight_gradient,
+)
 from second_opinion.icu.networks.packing import Batch
 
 #: Given the hour and the states so far (the initial ones, then each hour's), returns the positions
@@ -73,7 +80,7 @@ class _Recurrence(torch.autograd.Function):
         stays, width = sizes[0], w_h.shape[1]
         d_states = torch.cat([rows.new_zeros(stays, width), *gradients])
         with torch.inference_mode():
-            d_h, transposed = d_states.split([stays, *sizes]), w_h.T
+            d_h = d_states.split([stays, *sizes])
             for t in reversed(range(len(sizes))):
                 d_u, _, r, z, n, r_u_n = hours[t]
                 d_m = d_h[t + 1] * z
@@ -82,7 +89,7 @@ class _Recurrence(torch.autograd.Function):
                 d_a_n = torch.ops.aten.tanh_backward.grad_input(d_n, n, grad_input=d_n)
                 d_u_n = torch.mul(d_a_n, r, out=n)
                 torch.mul(d_a_n - d_u_n, r_u_n, out=r)  # d u_r = (1 - r) r u_n d a_n
-                d_m += product(d_u, transposed)
+                add_product_(d_m, d_u, w_h)
                 if choices:
                     positions, weights = choices[t]
                     shares = d_m.unsqueeze(1) * weights.unsqueeze(2)

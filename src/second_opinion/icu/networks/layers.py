@@ -23,6 +23,11 @@ def _suits_onednn(rows: Tensor) -> bool:
     return HAS_ONEDNN and rows.is_cpu and rows.dtype == torch.float32
 
 
+def _large(count: int, weight: Tensor) -> bool:
+    """oneDNN is twice as fast as MKL, once a product is large enough to repay its set-up."""
+    return count * (size := weight.numel()) > (8e5 if size > 7000 else 2e6)
+
+
 def _recurs(count: int) -> bool:
     """Whether this many rows is one of a few common counts, as in batches of 128 even stays.
 
@@ -34,10 +39,7 @@ def _recurs(count: int) -> bool:
 
 def product(rows: Tensor, weight: Tensor, bias: Tensor | None = None, tanh: bool = False) -> Tensor:
     """``rows @ weight.T + bias``, or its ``tanh``, for a kernel: it records no gradient."""
-    count = rows.shape[0]
-    # oneDNN is twice as fast as MKL, once a product is large enough to repay its set-up.
-    large = count * weight.numel() > (8e5 if weight.numel() > 7000 else 2e6)
-    if large and _suits_onednn(rows):
+    if _large(count := rows.shape[0], weight) and _suits_onednn(rows):
         if _recurs(count):
             return _onednn(rows, weight, bias, tanh)
         if count > BLOCK:
@@ -47,6 +49,13 @@ def product(rows: Tensor, weight: Tensor, bias: Tensor | None = None, tanh: bool
             return result
     result = functional.linear(rows, weight, bias)
     return tanh_(result) if tanh else result
+
+
+def add_product_(total: Tensor, rows: Tensor, weight: Tensor) -> Tensor:
+    """``total += rows @ weight``, for a kernel."""
+    if _large(rows.shape[0], weight):
+        return total.add_(product(rows, weight.T))
+    return total.addmm_(rows, weight)
 
 
 def _onednn(rows: Tensor, weight: Tensor, bias: Tensor | None = None, tanh: bool = False) -> Tensor:
@@ -59,7 +68,7 @@ def weight_gradient(rows: Tensor, gradient: Tensor) -> Tensor:
     """``gradient.T @ rows``: the gradient of :func:`product` with respect to its weight."""
     count, width = gradient.shape
     # oneDNN first copies ``rows`` transposed, which only a wide layer repays.
-    if width >= 192 and _suits_onednn(rows):
+    if width >= 96 and _suits_onednn(rows):
         if _recurs(count):
             return _onednn(rows.T, gradient.T).T
         if count > BLOCK:
