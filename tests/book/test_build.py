@@ -12,6 +12,7 @@ import pytest
 from bs4 import BeautifulSoup
 
 from second_opinion import STUDIES
+from second_opinion.audit import published
 from second_opinion.fingerprints import file_digest
 from second_opinion.paths import record_dir
 
@@ -58,6 +59,20 @@ def test_the_icu_chapter_runs_on_real_stays(data, tmp_path):
     done = command("build", "icu", "--out", tmp_path, "--workers", 2, *brief)
     assert done.returncode == 0, done.stderr
     assert "11,988" in (tmp_path / "html/notebooks/icu.html").read_text()
+
+
+def test_a_mimic_folder_is_read_in_the_notebook_and_set_beside_the_paper(
+    data, tmp_path, monkeypatch
+):
+    monkeypatch.setenv("SECOND_OPINION_CACHE", str(tmp_path))  # so that the kernel does the reading
+    brief = {"cohort": data("mimic-iii-demo"), "epochs": 1, "models": "gru", "lag_stays": 0}
+    pairs = [word for pair in brief.items() for word in ("-p", *pair)]
+    done = command("build", "icu", "--out", tmp_path, *pairs, "-p", "tasks", "decompensation")
+    assert done.returncode == 0, done.stderr
+    page = BeautifulSoup((tmp_path / "html/notebooks/icu.html").read_bytes(), "html.parser")
+    own = [badge.find_parent("figure").text for badge in page.select("figure [data-source=own]")]
+    paper = published("icu_results").set_index(["task", "model", "metric"]).estimate
+    assert any(f"{paper['decompensation', 'dr-agent', 'auprc']:.3f}" in text for text in own)
 
 
 def test_killed_failed_and_concurrent_builds_leave_a_whole_book(tmp_path):

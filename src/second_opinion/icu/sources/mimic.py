@@ -231,7 +231,10 @@ def _connect() -> duckdb.DuckDBPyConnection:
     )
     # Unable to size a gzipped file, the planner would put the events, not the stays, in memory.
     db.execute("SET disabled_optimizers = 'join_order,build_side_probe_side'")
-    return db.execute("SET enable_progress_bar = false")
+    # In a notebook without ipywidgets the bar is already off, and DuckDB refuses to set it.
+    if db.sql("SELECT current_setting('enable_progress_bar')").fetchall()[0][0]:
+        db.execute("SET enable_progress_bar = false")
+    return db
 
 
 def _open(db: duckdb.DuckDBPyConnection, table: str, path: Path) -> None:
