@@ -34,7 +34,7 @@ COMPUTED: set[str] = set()
 
 # Kernels and workers inherit these. glibc then reuses large freed buffers; returning each to the
 # system and faulting it in again can cost a training step more than its arithmetic.
-os.environ.setdefault("MALLOC_MMAP_THRESHOLD_", str(2**28))
+os.environ.setdefault("MALLOC_MMAP_THRESHOLD_", str(2**25))
 os.environ.setdefault("MALLOC_TRIM_THRESHOLD_", str(2**29))
 # Between jobs, joblib replaces a worker that has grown large. No job is lost, but it warns.
 warnings.filterwarnings("ignore", "A worker stopped while some jobs", UserWarning)

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from second_opinion import datasets
 from second_opinion.errors import InputError
@@ -49,6 +50,8 @@ def load_cohort(
         )
     with reading(folder):
         cohort = _read(folder, benchmark, tuple(static))
+    # Arrow would keep what it parsed with, about 600 MB for PhysioNet, all through training.
+    pa.default_memory_pool().release_unused()
     if name:
         # Whatever else lies under an open cohort's name may be private, or only a part of it.
         if len(cohort.stays) != OPEN_COHORTS[name]:
