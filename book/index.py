@@ -51,7 +51,7 @@ if "crt" in record.runs:
     answer(
         "Can health records tell who will not gain from a heart device?",
         "notebooks/crt.html",
-        f"No open data can retest this. The paper's model was right about {paper['precision']:.0%} "
+        f"We know of no open data to retest this. The paper's model was right about {paper['precision']:.0%} "
         "of the patients it flagged, but they were so few that the true share could be "
         f"{precision.low:.0%} to {precision.high:.0%}. And everyone had the device, so the model "
         "shows who does badly, not who gains.",
