@@ -336,7 +336,7 @@ for _, result in pd.concat(rest).groupby("cohort", sort=False) if rest else ():
 
 # %%
 page.table(
-    report.icu.headlines(paper, ["auroc", "macro_auroc", "kappa"]),
+    report.icu.headlines(paper, ["auroc", "kappa", "macro_auroc"]),
     "One metric for each task, from the paper's Table 1, with its 95% intervals.",
     data="published",
 )

@@ -46,8 +46,9 @@ def simulate_patients(recipients: int = 2641, seed: int = 0) -> pd.DataFrame:
     """One row for each recipient: hidden states, measurements, outcomes and true risks.
 
     With d the chance of death, f the chance that a survivor's LVEF falls and q the chance that a
-    survivor is measured again, ``risk_of_all`` is d + (1 - d) f. The cohort keeps every death but
-    only measured survivors, so its ``risk`` is (d + (1 - d) q f) / (d + (1 - d) q).
+    survivor is measured again, ``risk_of_all`` is d + (1 - d) f. The follow-up rule keeps every
+    death but only measured survivors, so the cohort's ``risk`` is
+    (d + (1 - d) q f) / (d + (1 - d) q).
     ``risk_untreated`` is ``risk_of_all`` without the device: no gain, and log odds of death
     higher by 0.4 + 0.25 reserve.
     """

@@ -6,7 +6,7 @@ in for them on open cohorts. A cohort supports a task if ``Cohort.stays`` has it
 ``mortality``
     1 for a death in hospital. Predicted once, at hour 48, for stays that last so long.
 ``decompensation``, from ``death_hour``
-    At each hour from the fifth: death in hospital within 24 hours. Infinite for a survivor.
+    At each hour from the fifth: death in hospital within 24 hours. A survivor's is infinite.
 ``length_of_stay``, from ``los_hours``
     At each hour from the fifth: the time left in the ICU, in ten buckets.
 ``phenotyping``, from ``Cohort.phenotypes``

@@ -141,7 +141,7 @@ def beside(results: pd.DataFrame, paper: pd.DataFrame, metrics: Sequence[str]) -
 
 def headlines(results: pd.DataFrame, metrics: Sequence[str]) -> pd.DataFrame:
     """A row for each model of one cohort, and a column for each task's metric among ``metrics``."""
-    rows = results[results.metric.isin(metrics)]
+    rows = pd.concat(results[results.metric == metric] for metric in metrics)
     columns = [f"{name(row.task)}: {name(row.metric)}" for _, row in rows.iterrows()]
     return table(rows.assign(metric=columns), list(dict.fromkeys(columns)))
 

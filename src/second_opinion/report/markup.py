@@ -17,6 +17,8 @@ from second_opinion.report import style
 from second_opinion.tables.writer import csv_text
 
 DPI = 150
+#: The characters that fit across a page. In a wider table, every interval goes under its estimate.
+PAGE_WIDTH = 98
 EVIDENCE = {kind: f"{kind} data" for kind in ("real", "published", "simulated")}
 
 
@@ -68,17 +70,19 @@ def table(frame: pd.DataFrame, digits: int = 3) -> str:
         merged = [interval(estimate, low, high, digits) for estimate, low, high in rows]
         frame = frame.assign(estimate=merged).drop(columns=["low", "high"])
         frame = frame.rename(columns={"estimate": "estimate (95% interval)"})
-    head, columns = [], []
+    head, columns, width = [], [], 0
     for name, column in frame.items():
         cells = [number(value, digits) for value in column]
         if name in ("model", "policy"):
             cells = [style.label(cell) for cell in cells]
+        width += min(max(map(len, cells), default=0), 30) + 3
         kind = "so-number" if all(cell[:1] in "0123456789−-+–<" for cell in cells) else "so-text"
         head.append(f'<th scope="col" class="{kind}">{escape(str(name).replace("_", " "))}</th>')
         columns.append([f'<td class="{kind}">{_cell(cell)}</td>' for cell in cells])
     body = "".join(f"<tr>{''.join(row)}</tr>" for row in zip(*columns, strict=True))
+    classes = "so-scroll so-stacked" if width > PAGE_WIDTH else "so-scroll"
     return (
-        f'<div class="so-scroll" tabindex="0"><table><thead><tr>{"".join(head)}</tr></thead>'
+        f'<div class="{classes}" tabindex="0"><table><thead><tr>{"".join(head)}</tr></thead>'
         f"<tbody>{body}</tbody></table></div>"
     )
 

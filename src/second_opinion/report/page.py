@@ -102,7 +102,9 @@ class Page:
     ) -> None:
         badges = f"{badge(data or self.data)} "
         badges += '<span class="so-badge">Recorded full run</span> ' * recorded
-        show(f"<figure>{body}<figcaption>{badges}{escape(caption)} {link}</figcaption></figure>")
+        words = f"<figcaption>{badges}{escape(caption)} {link}</figcaption>"
+        # A table is read downwards, so its caption comes first. Only a table has a link.
+        show(f"<figure>{words + body if link else body + words}</figure>")
 
     def table(
         self,

@@ -49,7 +49,8 @@ class Network(nn.Module):
         """The training loss, a scalar, for ``values`` padded to (stays, hours, inputs).
 
         ``targets`` is (stays, outputs) for a label of the whole stay, or (stays, hours, outputs)
-        with NaN at any hour that has no label. Multiclass targets are one-hot.
+        with NaN at any hour that has no label. Multiclass targets are one-hot. The loss allows one
+        backward pass, which reuses the forward pass's memory.
         """
         if targets.shape[:-1] not in (values.shape[:1], values.shape[:2]):
             raise ValueError("targets must be (stays, outputs) or (stays, hours, outputs).")

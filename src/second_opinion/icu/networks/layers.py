@@ -1,4 +1,4 @@
-"""Quicker routes to four of torch's own operations, with the same mathematics.
+"""Quicker routes to some of torch's own operations, with the same mathematics.
 
 On a CPU, torch sends matrix products and ``tanh`` to MKL, which leaves half of an AMD processor's
 vector width unused, and draws one random number at a time for dropout. Together those were most
