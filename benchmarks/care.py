@@ -8,6 +8,7 @@ from pathlib import Path
 
 from benchmarks.harness import Row, seconds
 from second_opinion import care
+from second_opinion.report.style import label
 from second_opinion.tables.writer import write_csv
 
 PAPER_CLIENTS = 1115
@@ -47,7 +48,7 @@ def bench_learning():
     mdp, settings = care.published_mdp(), care.Settings(episodes=200_000)
     return [
         Row(
-            f"{learner}, 200,000 episodes",
+            f"{label(learner)}, 200,000 episodes",
             "a plain Python loop over lists",
             seconds(lambda learner=learner: care.learn(mdp, learner, settings)),
             seconds(lambda learner=learner: plain_learner(mdp, learner, settings, random.random)),
@@ -70,7 +71,7 @@ def _seconds_for(clients, work):
 
 def bench_million_incidents():
     incidents, time = _seconds_for(48 * PAPER_CLIENTS, lambda episodes: episodes.mdp.transitions)
-    return Row(f"a log file of {incidents:,} incidents to its MDP", "limit", time, 10, 1)
+    return Row(f"A care log of {incidents:,} incidents to its MDP", "limit", time, 10, 1)
 
 
 def bench_growth():
@@ -80,5 +81,5 @@ def bench_growth():
         care.held_out(episodes, 2000)
 
     (few, once), (many, tenfold) = (_seconds_for(n * PAPER_CLIENTS, analyse) for n in (1, 10))
-    work = "care log to intervals and held-out clients, at ten times the paper's size"
+    work = "Care log to intervals and held-out clients, at ten times the paper's size"
     return Row(work, "linear growth from the paper's size", tenfold, once * many / few, 0.8)
