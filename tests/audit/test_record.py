@@ -6,7 +6,7 @@ import pytest
 
 from second_opinion import STUDIES, audit, jobs
 from second_opinion.audit.claims import UNTESTABLE, VERDICTS
-from second_opinion.audit.record import altered_files, update_record
+from second_opinion.audit.record import COLUMNS, altered_files, update_record
 from second_opinion.errors import InputError
 from second_opinion.paths import record_dir
 
@@ -84,6 +84,19 @@ def test_each_number_that_moved_too_far_is_named(run, change, named):
     lines = audit.differences(run(), run(**change))
     assert len(lines) == len(named)
     assert all(part in line for part, line in zip(named, lines, strict=True))
+
+
+@pytest.mark.parametrize(
+    ("metric", "move", "named"),
+    [("calibration_intercept", 0.27, 0), ("calibration_intercept", 0.5, 1), ("auroc", 0.05, 1)],
+)
+def test_another_epoch_may_move_a_splits_calibration_but_not_its_auroc(metric, move, named):
+    record = audit.load_record()
+    tables = {name: getattr(record, name).query("study == 'icu'") for name in COLUMNS}
+    first = tables["splits"].query("model == 'dr-agent' and metric == @metric").index[0]
+    tables["splits"].loc[first, "estimate"] += move
+    rerun = audit.Record(**tables, runs={"icu": record.runs["icu"]})
+    assert len(audit.differences(record, rerun)) == named
 
 
 def test_a_missing_result_is_named(run):

@@ -1,9 +1,10 @@
 """Compare a fresh run with the record, number by number.
 
-Counts, and the metrics that a chapter declares exact, must agree to ``ROUNDING``. Training on
-another CPU rounds differently and so acts like another seed: a trained number may move by half
-the width of its recorded interval (at least ``FLOOR``), or without an interval by
-``2 * FLOOR + RELATIVE * abs(value)``. A single split's figure may move twice as far as the mean.
+Counts, and the metrics that a chapter declares exact, must agree to ``ROUNDING``. Another CPU
+rounds differently, which can tip a near tie between two epochs or settings. So a trained number may
+move by half the width of its recorded interval (at least ``FLOOR``), or without an interval by
+``2 * FLOOR + RELATIVE * abs(value)``; and those that such a tie moves most, by their entry in
+``SENSITIVE``. A single split's figure may move twice as far as the mean.
 """
 
 import numpy as np
@@ -14,11 +15,24 @@ from second_opinion.audit.record import COLUMNS, KEYS, NUMBERS, Record
 ROUNDING = 1e-6
 FLOOR = 0.005
 RELATIVE = 0.02
+#: Least allowances, by a pattern in the name of a metric or a claim. Two epochs can rank patients
+#: alike and still differ this much in these, which an interval over test patients does not show.
+SENSITIVE = {
+    "slope|intercept|calibrated": 0.2,
+    "kappa|-stay$": 0.05,
+    "(?:auprc|average_precision|min_re_p)_lead|lead-.*(?:auprc|min-re-p)": 0.02,
+    "^skip_|looks-further": 0.3,
+    "sampled": 0.1,
+    "entropy|responsiveness|agents-prefer": 0.02,
+}
 
 
-def _tolerance(value: pd.Series, low: pd.Series, high: pd.Series, exact: pd.Series) -> pd.Series:
-    half_width = ((high - low) / 2).replace(np.inf, np.nan).clip(lower=FLOOR)
-    return half_width.fillna(2 * FLOOR + RELATIVE * value.abs()).mask(exact, 0)
+def _tolerance(rows: pd.DataFrame, name: str, value: str, exact: pd.Series) -> pd.Series:
+    half_width = ((rows.high - rows.low) / 2).replace(np.inf, np.nan).clip(lower=FLOOR)
+    allowed = half_width.fillna(2 * FLOOR + RELATIVE * rows[value].abs())
+    for pattern, least in SENSITIVE.items():
+        allowed = allowed.clip(lower=least * rows[name].astype(str).str.contains(pattern))
+    return allowed.mask(exact, 0)
 
 
 def _compare(name: str, old: pd.DataFrame, new: pd.DataFrame, keys: list[str]) -> list[str]:
@@ -50,13 +64,11 @@ def differences(record: Record, rerun: Record) -> list[str]:
         table[table["study"] == study] for table in (record.results, record.splits, record.claims)
     )
     exact = results["metric"].isin(run["exact"])
-    results = results.assign(
-        tolerance=_tolerance(results.estimate, results.low, results.high, exact)
-    )
+    results = results.assign(tolerance=_tolerance(results, "metric", "estimate", exact))
     splits = splits.merge(results[[*KEYS, "tolerance"]], on=KEYS, how="left")
     splits["tolerance"] = 2 * splits["tolerance"].fillna(FLOOR + RELATIVE * splits.estimate.abs())
     exact = claims["evidence"] == "arithmetic"
-    claims = claims.assign(tolerance=_tolerance(claims.ours, claims.low, claims.high, exact))
+    claims = claims.assign(tolerance=_tolerance(claims, "id", "ours", exact))
     return [
         *_compare("results", results, rerun.results, KEYS),
         *_compare("splits", splits, rerun.splits, [*KEYS, "split", "seed"]),
