@@ -379,7 +379,7 @@ for result in tables:
         show_table(result, [*logistic, "brier", *line], "calibration", digits=2)
 if rest := [result for result in tables if "brier" in set(result.metric) and minor(result)]:
     rows = report.icu.table(pd.concat(rest), [*logistic, "brier", *line], ["task", "model"])
-    page.download(rows, "calibration", "The same for the other simulated tasks:")
+    page.download(rows, "calibration", "The same for the simulated tasks not shown here:")
 
 # %% [markdown]
 # ## The second opinion
@@ -827,8 +827,9 @@ page.table(
 # - **The PhysioNet cohorts name stays, not patients**, so there each stay counts as one patient.
 # - **Tuning is light.** Any of these models might gain from more, and not equally. The stand-in
 #   tasks use narrower networks than the authors' hourly ones.
-# - **The intervals cover the choice of test patients**, not the luck of training. The hourly tasks
-#   have one split and one seed. We make many comparisons, and correct for none.
+# - **The intervals cover the choice of test patients**, not the luck of training. Another seed
+#   can change a verdict whose interval ends near its threshold, and the hourly tasks have one
+#   split and one seed. We make many comparisons, and correct for none.
 # - **Prediction is not benefit.** Nothing here shows that acting on these risks helps anyone. The
 #   [TRIPOD+AI checklist](../book/tripod/icu.md) lists what else a clinical report would need.
 #

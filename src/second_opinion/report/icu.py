@@ -179,7 +179,7 @@ def leads(results: pd.DataFrame, metrics: Sequence[str], margin: float = 0) -> F
             axes.plot(each, [position + 0.27] * len(each), "|", color=style.GREY, ms=5)
         if margin and metric.endswith("auroc"):
             axes.axvspan(-margin, margin, color=style.GREY, alpha=0.15, lw=0)
-        axes.locator_params(axis="x", nbins=5)
+        axes.locator_params(axis="x", nbins=4)
     return figure
 
 
