@@ -54,11 +54,7 @@ def main(names):
                 else ""
             )
             cells = [row.work, row.against, f"{row.ours:,.4g}", f"{row.theirs:,.4g}"]
-            cells += [
-                f"{ratio:,.{2 if ratio < 100 else 0}f}×",
-                target,
-                f"{megabytes:,.0f}",
-            ]
+            cells += [f"{ratio:,.{2 if ratio < 100 else 0}f}×", target, f"{megabytes:,.0f}"]
             print(f"| {' | '.join(cells)} |", flush=True)
 
 

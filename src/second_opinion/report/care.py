@@ -12,7 +12,7 @@ from matplotlib.patches import FancyArrowPatch
 
 from second_opinion.report import style
 from second_opinion.report.figures import draw_intervals
-from second_opinion.report.markup import number
+from second_opinion.report.markup import p_value
 
 STATES = {
     "va": "verbal aggression",
@@ -59,7 +59,7 @@ def comparisons(tukey: pd.DataFrame) -> pd.DataFrame:
     pairs = tukey["comparison"].str.split(" minus ")
     return tukey.assign(
         comparison=[" minus ".join(map(style.label, pair)) for pair in pairs],
-        p=["<0.001" if p < 0.001 else number(p) for p in tukey["p"]],
+        p=tukey["p"].map(p_value),
     )
 
 

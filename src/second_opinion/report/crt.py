@@ -7,7 +7,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from second_opinion.report import figures, style
-from second_opinion.report.markup import Pictograph, interval, number
+from second_opinion.report.markup import Pictograph, interval, number, p_value
 
 METRICS = {
     "precision": "Precision",
@@ -90,10 +90,6 @@ def timeline(notes: pd.DataFrame) -> Figure:
     return figure
 
 
-def _p(value: float) -> str:
-    return "<0.001" if value < 0.001 else number(value, 3)
-
-
 def _mean_and_sd(table: pd.DataFrame) -> list[str]:
     return [
         number(mean, 1) + (f" ({sd:.1f})" if pd.notna(sd) else "")
@@ -105,7 +101,7 @@ def table_2(ours: pd.DataFrame, paper: pd.DataFrame) -> pd.DataFrame:
     """Our Table 2 with the paper's rows beside it."""
     paper, groups = paper.reindex(ours.index), ["reduced_benefit", "benefit"]
     beside = paper[groups].add_prefix("paper: ")
-    table = ours[groups].round(1).assign(p=ours["p"].map(_p))
+    table = ours[groups].round(1).assign(p=ours["p"].map(p_value))
     table.insert(0, "all (SD)", _mean_and_sd(ours))
     beside.insert(0, "paper: all (SD)", _mean_and_sd(paper))
     return table.join(beside).rename_axis("before the implant")
@@ -117,7 +113,7 @@ def rechecked_table_2(table: pd.DataFrame) -> pd.DataFrame:
     return (
         table[list(columns)]
         .rename(columns=columns)
-        .assign(recomputed_p=table["recomputed_p"].map(_p))
+        .assign(recomputed_p=table["recomputed_p"].map(p_value))
     )
 
 

@@ -41,6 +41,11 @@ def number(value: Any, digits: int = 3) -> str:
     return f"{float(value):z,.{places}f}".replace("-", "−")
 
 
+def p_value(p: float) -> str:
+    """A p-value as text, never rounded to zero."""
+    return "<0.001" if p < 0.001 else number(p)
+
+
 def interval(estimate: float, low: float, high: float, digits: int = 3) -> str:
     """An estimate with its interval, such as "0.866 (0.850 to 0.882)"."""
     bounds = "" if pd.isna(low) else f" ({number(low, digits)} to {number(high, digits)})"

@@ -7,17 +7,15 @@ from html import escape
 import pandas as pd
 from matplotlib.figure import Figure
 
+from second_opinion.audit.claims import UNTESTABLE, VERDICTS
 from second_opinion.report import figures, markup, style
 from second_opinion.report.page import badge, show
 
-VERDICTS = (
-    *("replicates", "does not replicate", "consistent", "inconsistent"),
-    *("inconclusive", "not testable"),
-)
+TALLIED = (*VERDICTS["real"], *VERDICTS["arithmetic"], "inconclusive", "not testable")
 GROUPS = {
     "Rerun on other data": ("real", "published"),
     "Checked against the paper's own figures": ("arithmetic",),
-    "Not testable with open data": ("simulated", "none"),
+    "Not testable with open data": tuple(UNTESTABLE),
 }
 
 
@@ -53,7 +51,7 @@ def scorecard(
     bars = "".join(
         f'<div>{name}</div><div><span class="so-bar" data-verdict="{name}" '
         f'style="width:{0.4 * counts[name]:.1f}rem"></span> {counts[name]}</div>'
-        for name in VERDICTS
+        for name in TALLIED
         if name in counts
     )
     show(

@@ -11,6 +11,7 @@ import pandas as pd
 from IPython.display import display
 from matplotlib.figure import Figure
 
+from second_opinion.flow import COUNTS
 from second_opinion.privacy import SMALLEST
 from second_opinion.report import markup
 
@@ -141,7 +142,7 @@ class Page:
         Subtraction would give a hidden count away, so a private flow shows only its last total,
         and rounds the counts that it does show.
         """
-        counts = flow.filter(["removed", "remaining", "changed"]).astype("Int64")
+        counts = flow.filter(COUNTS).astype("Int64")
         if (data or self.data) == "own":
             counts = counts.mask(counts >= SMALLEST, -(-counts // 10) * 10)
             counts.iloc[:-1, counts.columns.get_loc("remaining")] = pd.NA

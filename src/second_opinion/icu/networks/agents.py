@@ -18,8 +18,8 @@ class Agent(nn.Module):
 
     def forward(self, seen: Tensor) -> tuple[Tensor, Tensor]:
         """Log-probabilities, (rows, K), and the baseline, (rows)."""
-        # A softmax along a short last axis is several times slower than along the first.
         hidden = self.hidden(seen, tanh=True)
+        # A softmax along a short last axis is several times slower than along the first.
         outputs = torch.addmm(self.output.bias[:, None], self.output.weight, hidden.T)
         logits, baseline = outputs.split(len(outputs) - 1)
         return logits.log_softmax(0).T, baseline.squeeze(0)
