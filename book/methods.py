@@ -146,9 +146,11 @@ each = evaluation.intervals(draws).xs("auroc", level="metric")
 gap = evaluation.differences(draws, "First").xs("auroc", level="metric")
 
 # %%
+overlap, clear = each.low.max() <= each.high.min(), gap.low["Second"] > 0
 page.table(
     pd.concat([each, gap.rename(index={"Second": "Second minus first"})]).rename_axis("AUROC of"),
-    "The models' own intervals overlap, yet that of their difference lies above zero. 300 patients.",
+    f"The models' own intervals {'overlap' if overlap else 'lie apart'}. That of their difference "
+    f"{'lies above' if clear else 'does not lie above'} zero. 300 patients.",
 )
 
 # %% [markdown]

@@ -239,10 +239,13 @@ for each in dict.fromkeys(further_cohorts):
 runs = [icu.run_models(experiment, [*models, "dr-agent"]) for experiment in experiments]
 scores = [icu.score(run) for run in runs]
 
+# %% [markdown]
+# From here on, each task is shown on the first cohort that has it. First, the settings that won.
+
 # %%
 first, shown, earlier = runs[0], {}, []
 for run, result in zip(runs, scores, strict=True):
-    shown.setdefault(run.task.name, (run, result))  # each task, on the first cohort that has it
+    shown.setdefault(run.task.name, (run, result))
 page.table(
     icu.chosen_settings([first]).rename(columns={first.task.name: "chosen"}),
     f"{title(scores[0])}: what each model may tune, and what the validation data chose"
@@ -501,8 +504,11 @@ for result in gather(changes, earlier, "dr-agent/(?!trained).*"):
 # %% tags=["remove-input"]
 pairs = [pd.concat([shown[result.task.iloc[0]][1], result]) for result in changes]
 for result in gather(pairs, earlier):
-    kappa = result[result.metric == "kappa"].set_index("model").estimate
-    if icu.UNTUNED in kappa and abs(kappa["dr-agent"] - kappa[icu.UNTUNED]) > 0.001:
+    rows = result[result.metric == "kappa"].set_index("model")
+    kappa = rows.estimate
+    if icu.UNTUNED in kappa and not (
+        rows.low["dr-agent"] <= kappa[icu.UNTUNED] <= rows.high["dr-agent"]
+    ):
         page.say(
             "It looks only at the likeliest bucket, which a small shift in the probabilities can "
             f"change. {source(result)}: Dr. Agent's kappa is {kappa['dr-agent']:.3f} at the "
