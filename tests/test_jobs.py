@@ -145,3 +145,19 @@ def test_an_address_that_is_no_scheduler_is_bad_input(monkeypatch):
     monkeypatch.setenv("SECOND_OPINION_SCHEDULER", "nonsense://127.0.0.1:1")
     with pytest.raises(InputError, match="No Dask scheduler"):
         run_jobs(draw, JOBS, SHARED)
+
+
+HALF_IMPORTED = """
+import sys, threading, time
+from second_opinion import jobs
+sys.path.insert(0, sys.argv[1])
+threading.Thread(target=__import__, args=["torch"]).start()
+while "torch" not in sys.modules:
+    time.sleep(0.01)
+jobs._call(0, dict, {}, {})
+"""
+
+
+def test_a_job_waits_for_a_torch_that_another_thread_is_importing(tmp_path):
+    (tmp_path / "torch.py").write_text("import time\ntime.sleep(1)\nset_num_threads = print\n")
+    assert subprocess.check_output([sys.executable, "-c", HALF_IMPORTED, tmp_path]).strip() == b"1"

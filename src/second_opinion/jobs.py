@@ -51,7 +51,10 @@ def device() -> str:
 
 
 def _call(index: int, function: Callable[..., Any], shared: Arguments, job: Arguments) -> Finished:
-    if torch := sys.modules.get("torch"):
+    if "torch" in sys.modules:
+        # A Dask worker may still be importing it in another thread; this waits for that to end.
+        import torch
+
         torch.set_num_threads(1)
     start = time.process_time()
     with threadpool_limits(1):
