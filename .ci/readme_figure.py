@@ -1,7 +1,7 @@
 """Redraws the README's figure from the record."""
 
 from second_opinion import audit, icu, report
-from second_opinion.paths import ROOT
+from second_opinion.runtime.paths import ROOT
 
 models = [*icu.BASELINES, "xgboost", "dr-agent/random-skip"]
 leads = audit.load_record().select(

@@ -11,7 +11,7 @@ import sys
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
-import second_opinion.jobs  # noqa: F401 (sets the allocator options that workers inherit)
+import second_opinion.runtime.jobs  # noqa: F401 (sets the allocator options that workers inherit)
 from benchmarks.harness import measure, peak_together
 from second_opinion.errors import InputError
 

@@ -1,10 +1,10 @@
 """Reading findings from text: 5 MB a second on one core, in time linear in the text."""
 
 from benchmarks.harness import Row, seconds
-from second_opinion.crt.findings import extract_findings
-from second_opinion.crt.mtsamples import read_mtsamples
-from second_opinion.crt.simulator import simulate_hospital
-from second_opinion.paths import data_dir
+from second_opinion.crt.data.findings import extract_findings
+from second_opinion.crt.data.mtsamples import read_mtsamples
+from second_opinion.crt.data.simulator import simulate_hospital
+from second_opinion.runtime.paths import data_dir
 
 BYTES_PER_SECOND = 5e6
 REPEATED = ["LVEF 35%. ", "EF ", "no LBBB or ", "EF 30% to ", "prior echo (", "1", " ", ".\n"]

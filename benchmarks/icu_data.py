@@ -14,12 +14,12 @@ import pandas as pd
 from scipy.stats import skew
 
 from benchmarks.harness import Row, peak_megabytes, seconds
-from second_opinion import datasets
+from second_opinion.icu.data import mimic
+from second_opinion.icu.data.simulator import simulate_cohort
 from second_opinion.icu.labels import make_task, task_names
-from second_opinion.icu.simulator import simulate_cohort
-from second_opinion.icu.sources import mimic
 from second_opinion.icu.splits import make_splits
 from second_opinion.icu.summaries import summarise
+from second_opinion.runtime import datasets
 
 IDENTIFIERS = ("subject_id", "hadm_id", "icustay_id")
 MARK = b"\x01\x01\x01"  # stands where a copy's number goes, in front of each identifier

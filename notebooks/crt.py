@@ -70,8 +70,8 @@ seed = 0  # fixes everything random
 import pandas as pd
 
 from second_opinion import audit, crt, report
+from second_opinion.audit.disclosure import SMALLEST
 from second_opinion.evaluation import bootstrap
-from second_opinion.privacy import SMALLEST
 
 page = report.Page("simulated" if cohort == "simulated" else "own")
 smallest = SMALLEST if page.private else 1  # the least count that this page may reveal
@@ -661,8 +661,8 @@ page.table(
 
 # %%
 if real_notes:
-    from second_opinion import datasets
-    from second_opinion.jobs import cached
+    from second_opinion.runtime import datasets
+    from second_opinion.runtime.jobs import cached
 
     folder = datasets.locate("clinical-notes")
     samples = cached(crt.read_mtsamples, path=folder / "mtsamples.rda")

@@ -89,10 +89,10 @@ import pandas as pd
 import torch
 
 from second_opinion import audit, icu, report
-from second_opinion.icu.positive_control import positive_control
-from second_opinion.jobs import device
-from second_opinion.privacy import SMALLEST
+from second_opinion.audit.disclosure import SMALLEST
+from second_opinion.icu.checks.positive_control import positive_control
 from second_opinion.report.icu import badges, gather, judge, name, source, title, value
+from second_opinion.runtime.jobs import device
 
 protocol = icu.Protocol(epochs, patience, settings, splits, max_width, max_samples, resamples, seed)
 main = icu.load_cohort(cohort, stays=stays, seed=seed, benchmark=benchmark, static=static)

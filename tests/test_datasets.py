@@ -7,8 +7,8 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
-from second_opinion import datasets
 from second_opinion.errors import InputError
+from second_opinion.runtime import datasets
 
 CONTENT = b"a,b\n1,2\n" * 1000
 CHECKSUM = hashlib.sha256(CONTENT).hexdigest()

@@ -9,8 +9,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from second_opinion.fingerprints import digest
-from second_opinion.paths import PACKAGE
+from second_opinion.runtime.fingerprints import digest
+from second_opinion.runtime.paths import PACKAGE
 
 FRAME = pd.DataFrame({"a": [1, 2], "b": ["x", None], "c": pd.Categorical(["u", "v"])})
 DISTINCT = [

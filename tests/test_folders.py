@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from second_opinion.folders import replacing
+from second_opinion.runtime.folders import replacing
 
 DIE_AT_STEP = """
 import os, sys

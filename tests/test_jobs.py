@@ -9,10 +9,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from second_opinion import cache
 from second_opinion.errors import InputError
-from second_opinion.jobs import cached, run_jobs, seed_for
-from second_opinion.paths import ROOT, cache_dir
+from second_opinion.runtime import cache
+from second_opinion.runtime.jobs import cached, run_jobs, seed_for
+from second_opinion.runtime.paths import ROOT, cache_dir
 
 
 @pytest.fixture(autouse=True)
@@ -130,7 +130,7 @@ def test_a_cluster_gives_the_same_results_and_survives_a_killed_worker(cluster, 
 
 @pytest.mark.slow
 def test_a_chapter_on_a_cluster_equals_the_local_run(cluster, tmp_path, monkeypatch):
-    from second_opinion.book import rerun
+    from second_opinion.runtime.building import rerun
 
     rerun.record("icu", "quick", tmp_path / "remote")
     monkeypatch.delenv("SECOND_OPINION_SCHEDULER")

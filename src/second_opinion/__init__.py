@@ -2,7 +2,7 @@
 
 import os
 
-from second_opinion.paths import INSTALLED, cache_dir
+from second_opinion.runtime.paths import INSTALLED, cache_dir
 
 STUDIES = ("icu", "crt", "care")
 

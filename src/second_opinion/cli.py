@@ -70,7 +70,7 @@ def _commands(study: str) -> ModuleType:
 
 def _options(function: Callable[..., Any], pairs: Pairs) -> dict[str, Any]:
     """``-p`` pairs as the function's keyword-only arguments."""
-    from second_opinion.book.parameters import overrides
+    from second_opinion.runtime.building.parameters import overrides
 
     return overrides(pairs, function.__kwdefaults__ or {})
 
@@ -94,10 +94,10 @@ def build(study: str | None, profile: str, out: Path, pairs: Pairs) -> None:
         raise InputError(
             f"-p needs a study, as in: second-opinion build icu -p {' '.join(pairs[0])}"
         )
-    from second_opinion.book import parameters
+    from second_opinion.runtime.building import parameters
 
     chapters = {s: parameters.resolve(s, profile, pairs) for s in ([study] if study else STUDIES)}
-    from second_opinion.book.build import build as build_book
+    from second_opinion.runtime.building.build import build as build_book
 
     click.echo(f"Built {build_book(chapters, out)}")
 
@@ -106,7 +106,7 @@ def build(study: str | None, profile: str, out: Path, pairs: Pairs) -> None:
 @click.argument("name", required=False)
 def fetch(name: str | None) -> None:
     """Download one open data set or all, with checksums."""
-    from second_opinion import datasets
+    from second_opinion.runtime import datasets
 
     for each in [name] if name else datasets.NAMES:
         click.echo(f"{each}: {datasets.fetch(each)}")
@@ -155,7 +155,7 @@ def check(study: str, path: Path, as_json: bool, pairs: Pairs) -> None:
 @_overrides
 def findings(path: Path, out: Path, pairs: Pairs) -> None:
     """Export the values read from CRT notes, to correct in a spreadsheet."""
-    from second_opinion.crt.review import export_findings
+    from second_opinion.crt.data.review import export_findings
 
     rows = export_findings(path, out, **_options(export_findings, pairs))
     click.echo(f"Wrote {rows:,} rows to {out}")
@@ -168,8 +168,8 @@ def findings(path: Path, out: Path, pairs: Pairs) -> None:
 @_where_to_run
 def verify(study: str | None, folder: Path | None, use_cache: bool) -> None:
     """Refit, and name each number that differs from the record."""
-    from second_opinion.book import rerun
-    from second_opinion.paths import record_dir
+    from second_opinion.runtime.building import rerun
+    from second_opinion.runtime.paths import record_dir
 
     problems = rerun.verify([study] if study else [], folder or record_dir(), use_cache)
     click.echo("\n".join(problems) or "Every number agrees with the record.")
@@ -183,8 +183,8 @@ def verify(study: str | None, folder: Path | None, use_cache: bool) -> None:
 @_where_to_run
 def record(study: str | None, profile: str, folder: Path | None) -> None:
     """Run on open data, and replace the record."""
-    from second_opinion.book import rerun
-    from second_opinion.paths import INSTALLED, record_dir
+    from second_opinion.runtime.building import rerun
+    from second_opinion.runtime.paths import INSTALLED, record_dir
 
     if folder is None and (INSTALLED or profile != "full"):
         raise InputError(
@@ -198,6 +198,6 @@ def record(study: str | None, profile: str, folder: Path | None) -> None:
 @main.command("clear-cache")
 def clear_cache() -> None:
     """Delete all cached fits and patient data. Downloads stay."""
-    from second_opinion import cache
+    from second_opinion.runtime import cache
 
     click.echo(f"Freed {cache.clear() / 1e6:,.1f} MB")

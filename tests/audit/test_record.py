@@ -4,11 +4,12 @@ from dataclasses import replace
 import pandas as pd
 import pytest
 
-from second_opinion import STUDIES, audit, jobs
+from second_opinion import STUDIES, audit
 from second_opinion.audit.claims import UNTESTABLE, VERDICTS
 from second_opinion.audit.record import COLUMNS, altered_files, update_record
 from second_opinion.errors import InputError
-from second_opinion.paths import record_dir
+from second_opinion.runtime import jobs
+from second_opinion.runtime.paths import record_dir
 
 
 @pytest.fixture

@@ -11,7 +11,7 @@ from bs4 import BeautifulSoup
 from playwright.sync_api import expect, sync_playwright
 
 from second_opinion import audit
-from second_opinion.paths import ROOT
+from second_opinion.runtime.paths import ROOT
 
 pytestmark = pytest.mark.slow
 expect.set_options(timeout=60_000)

@@ -13,8 +13,8 @@ from bs4 import BeautifulSoup
 
 from second_opinion import STUDIES
 from second_opinion.audit import published
-from second_opinion.fingerprints import file_digest
-from second_opinion.paths import record_dir
+from second_opinion.runtime.fingerprints import file_digest
+from second_opinion.runtime.paths import record_dir
 
 pytestmark = pytest.mark.slow
 COMMAND = [sys.executable, "-m", "second_opinion"]

@@ -2,8 +2,8 @@ import json
 
 import pytest
 
-from second_opinion.book.execute import assemble, execute
 from second_opinion.errors import BuildError, InputError
+from second_opinion.runtime.building.execute import assemble, execute
 
 NOTEBOOK = """\
 # %% [markdown]

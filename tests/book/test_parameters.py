@@ -1,8 +1,8 @@
 import pytest
 
 from second_opinion import STUDIES
-from second_opinion.book.parameters import defaults, overrides, resolve
 from second_opinion.errors import InputError
+from second_opinion.runtime.building.parameters import defaults, overrides, resolve
 
 KNOWN = {
     "cohort": "",

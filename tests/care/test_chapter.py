@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 
 from second_opinion import care
-from second_opinion.book import parameters
-from second_opinion.book.execute import read, tags
-from second_opinion.paths import ROOT
 from second_opinion.report import markup, page
+from second_opinion.runtime.building import parameters
+from second_opinion.runtime.building.execute import read, tags
+from second_opinion.runtime.paths import ROOT
 from tests.care import marked
 from tests.care.helpers import TALK, write_log
 

@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 
 from second_opinion import care
-from second_opinion.paths import ROOT
+from second_opinion.runtime.paths import ROOT
 
 
 @pytest.fixture(scope="module")

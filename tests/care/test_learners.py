@@ -6,7 +6,7 @@ import pytest
 from benchmarks.care import plain_learner
 from second_opinion import care
 from second_opinion.errors import InputError
-from second_opinion.seeds import seed_for
+from second_opinion.runtime.seeds import seed_for
 from tests.care.helpers import small_mdp
 
 each_learner = pytest.mark.parametrize("learner", ["q-learning", "sarsa"])

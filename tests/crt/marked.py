@@ -4,7 +4,7 @@ import pandas as pd
 
 from second_opinion import crt
 from second_opinion.crt.commands import write_tables
-from second_opinion.crt.definitions import DEFAULT
+from second_opinion.crt.data.definitions import DEFAULT
 
 MARKUP = ['<script>alert("inert")</script>', r"$\frac$", "{ref}`nowhere`", "=1+1"]
 

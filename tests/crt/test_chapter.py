@@ -5,8 +5,8 @@ import re
 import jupytext
 import pytest
 
-from second_opinion.paths import ROOT
 from second_opinion.report import page
+from second_opinion.runtime.paths import ROOT
 from tests.crt import folders, marked
 
 pytestmark = pytest.mark.slow

@@ -5,7 +5,7 @@ import pytest
 from scipy import stats
 
 from second_opinion import crt
-from second_opinion.paths import ROOT
+from second_opinion.runtime.paths import ROOT
 
 
 def test_table_2_is_recomputed_as_from_whole_counts():

@@ -15,7 +15,7 @@ from second_opinion.crt.features import assemble
 from second_opinion.crt.structured import structured_features
 from second_opinion.crt.transformers import local_mutual_information
 from second_opinion.evaluation.ranking import auroc
-from second_opinion.fingerprints import digest
+from second_opinion.runtime.fingerprints import digest
 from tests.crt.folders import IMPLANT, past, responders, write
 
 

@@ -8,8 +8,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from second_opinion.crt.findings import CONCEPTS, extract_findings, findings_table
-from second_opinion.crt.rules.language import REACH, fold
+from second_opinion.crt.data.findings import CONCEPTS, extract_findings, findings_table
+from second_opinion.crt.data.rules.language import REACH, fold
 
 LINES = Path(__file__).with_name("findings_cases.txt").read_text("utf-8").splitlines()
 CASES = [

@@ -1,7 +1,7 @@
 import pandas as pd
 import pytest
 
-from second_opinion.crt import mtsamples
+from second_opinion.crt.data import mtsamples
 
 
 @pytest.mark.slow

@@ -2,9 +2,9 @@ import pandas as pd
 import pytest
 
 from second_opinion import crt
-from second_opinion.crt import codes
 from second_opinion.crt.commands import check
-from second_opinion.crt.review import export_findings
+from second_opinion.crt.data import codes
+from second_opinion.crt.data.review import export_findings
 from second_opinion.errors import InputError
 from tests.crt.folders import echo, load, past, responders, step, write
 

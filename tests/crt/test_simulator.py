@@ -6,7 +6,7 @@ import pytest
 
 from second_opinion import crt
 from second_opinion.crt.commands import check, simulate
-from second_opinion.paths import ROOT
+from second_opinion.runtime.paths import ROOT
 
 
 @pytest.fixture(scope="module")

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from second_opinion.errors import InputError
-from second_opinion.icu.assemble import Flow, Variable
+from second_opinion.icu.data.assemble import Flow, Variable
 from tests.icu.cohorts import ROWS, cohort_of
 
 HOURS = [10, 3.5, 0]

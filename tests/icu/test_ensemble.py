@@ -6,11 +6,11 @@ import pytest
 from scipy.special import expit
 from sklearn.metrics import roc_auc_score
 
+from second_opinion.icu.checks.ensemble import fit_ensemble, platt
+from second_opinion.icu.checks.features import describe, hourly_series, in_steps
 from second_opinion.icu.cohort import Measurements
-from second_opinion.icu.ensemble import fit_ensemble, platt
-from second_opinion.icu.features import describe, hourly_series, in_steps
+from second_opinion.icu.data.simulator import simulate_cohort, true_risk
 from second_opinion.icu.labels import make_task
-from second_opinion.icu.simulator import simulate_cohort, true_risk
 from second_opinion.icu.splits import make_splits
 
 NAN = np.nan

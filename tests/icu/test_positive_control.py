@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from sklearn.metrics import roc_auc_score
 
-from second_opinion.icu.positive_control import HOURS, plant_lag, positive_control
+from second_opinion.icu.checks.positive_control import HOURS, plant_lag, positive_control
 
 
 def test_only_the_planted_lag_predicts_the_label():

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from second_opinion.errors import InputError
+from second_opinion.icu.data.simulator import simulate_cohort, true_risk
 from second_opinion.icu.labels import make_task, task_names
-from second_opinion.icu.simulator import simulate_cohort, true_risk
 
 
 @pytest.fixture(scope="module")

@@ -12,7 +12,7 @@ from sklearn.metrics import cohen_kappa_score, roc_auc_score
 from second_opinion import icu
 from second_opinion.errors import InputError
 from second_opinion.icu import experiment, models
-from second_opinion.icu.simulator import simulate_cohort, true_risk
+from second_opinion.icu.data.simulator import simulate_cohort, true_risk
 from second_opinion.icu.tasks import bucket
 
 PROTOCOL = icu.Protocol(epochs=1, splits=2, max_width=4, max_samples=200, resamples=50)

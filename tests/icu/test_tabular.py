@@ -9,10 +9,10 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 
 from second_opinion.icu import tabular
+from second_opinion.icu.data.simulator import simulate_cohort
 from second_opinion.icu.labels import make_task
 from second_opinion.icu.models import LEARNERS, settings_for
 from second_opinion.icu.scaling import fit_scaler
-from second_opinion.icu.simulator import simulate_cohort
 from second_opinion.icu.splits import make_splits
 
 X = np.random.default_rng(0).normal(size=(600, 6)).astype(np.float32)

@@ -5,16 +5,16 @@ import pandas as pd
 import pytest
 
 from second_opinion.care import commands as care
-from second_opinion.care.log import COLUMNS
-from second_opinion.care.simulator import simulate_log
+from second_opinion.care.data.log import COLUMNS
+from second_opinion.care.data.simulator import simulate_log
 from second_opinion.crt import commands as crt
-from second_opinion.crt.formats import CCS, DRUG_CLASSES, TABLES
-from second_opinion.crt.records import read_records
-from second_opinion.crt.simulator import simulate_hospital
+from second_opinion.crt.data.formats import CCS, DRUG_CLASSES, TABLES
+from second_opinion.crt.data.records import read_records
+from second_opinion.crt.data.simulator import simulate_hospital
 from second_opinion.errors import InputError
 from second_opinion.icu import commands as icu
-from second_opinion.icu.sources import load_cohort
-from second_opinion.icu.sources.plain import MEASUREMENTS, STAYS
+from second_opinion.icu.data import load_cohort
+from second_opinion.icu.data.plain import MEASUREMENTS, STAYS
 from second_opinion.tables import write_csv
 from tests.tables.forms import FORMS, load
 

@@ -4,7 +4,7 @@ from typing import Any
 
 import pandas as pd
 
-from second_opinion.paths import ROOT
+from second_opinion.runtime.paths import ROOT
 
 
 def published(name: str, **options: Any) -> pd.DataFrame:

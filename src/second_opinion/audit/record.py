@@ -11,10 +11,10 @@ import pandas as pd
 
 from second_opinion import STUDIES
 from second_opinion.errors import InputError
-from second_opinion.fingerprints import file_digest
-from second_opinion.folders import replacing
-from second_opinion.jobs import COMPUTED, COSTS
-from second_opinion.paths import record_dir
+from second_opinion.runtime.fingerprints import file_digest
+from second_opinion.runtime.folders import replacing
+from second_opinion.runtime.jobs import COMPUTED, COSTS
+from second_opinion.runtime.paths import record_dir
 
 FORMAT = 1
 KEYS = ["study", "cohort", "task", "model", "metric"]

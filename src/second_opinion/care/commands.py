@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from second_opinion.care.data.log import make_rewards, read_log
 from second_opinion.care.episodes import build_episodes
-from second_opinion.care.log import make_rewards, read_log
 from second_opinion.care.mdp import PREVENTIVE, TAU
 from second_opinion.tables.writer import write_csv
 
@@ -61,9 +61,7 @@ def check(
 
 def simulate(folder: Path, seed: int = 0) -> list[Path]:
     """Write a simulated log of the paper's size as ``incidents.csv``."""
-    from second_opinion.care.simulator import (
-        simulate_log,
-    )  # here, so that ``check`` need not load numba
+    from second_opinion.care.data.simulator import simulate_log
 
     path = Path(folder) / "incidents.csv"
     write_csv(simulate_log(seed=seed).log.frame(), path)

@@ -11,9 +11,9 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from second_opinion.audit.flow import flow_table
 from second_opinion.care.mdp import MDP, PREVENTIVE, TAU, Rewards
 from second_opinion.errors import InputError
-from second_opinion.flow import flow_table
 
 REDUCTIONS = ("most-frequent", "most-severe", "first-listed")
 

@@ -13,14 +13,14 @@ import pandas as pd
 from scipy import stats
 
 from second_opinion.care.episodes import first_steps
-from second_opinion.care.kernels import cumulative, walk
+from second_opinion.care.fast.kernels import cumulative, walk
 from second_opinion.care.learners import LEARNERS, Agents, Settings, learn, tune
 from second_opinion.care.mdp import MDP, TAU, shares
 from second_opinion.care.privacy import showable, small
 from second_opinion.care.solver import choices, exact_return, require_ending
 from second_opinion.errors import InputError
-from second_opinion.jobs import run_jobs
-from second_opinion.seeds import seed_for
+from second_opinion.runtime.jobs import run_jobs
+from second_opinion.runtime.seeds import seed_for
 
 TESTED = ["current", *LEARNERS]
 AGENTS, RUN_LENGTH, BLOCK = (

@@ -12,11 +12,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from second_opinion.care.kernels import cumulative, train
+from second_opinion.care.fast.kernels import cumulative, train
 from second_opinion.care.mdp import MDP, shares
 from second_opinion.care.solver import greedy
 from second_opinion.errors import InputError
-from second_opinion.seeds import seed_for
+from second_opinion.runtime.seeds import seed_for
 
 LEARNERS = ("q-learning", "sarsa")
 SEARCH: dict[str, tuple[Any, ...]] = {

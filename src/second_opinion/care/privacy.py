@@ -7,9 +7,9 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from second_opinion.audit.disclosure import SMALLEST
 from second_opinion.care.episodes import Log
 from second_opinion.care.mdp import MDP, PREVENTIVE, TAU, Rewards, paper_rewards
-from second_opinion.privacy import SMALLEST
 
 
 def small(counts: np.ndarray | pd.Series) -> np.ndarray:

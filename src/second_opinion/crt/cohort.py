@@ -12,8 +12,8 @@ from dataclasses import dataclass, replace
 
 import pandas as pd
 
+from second_opinion.crt.data.records import Records
 from second_opinion.crt.flow import Flow, join_flows
-from second_opinion.crt.records import Records
 from second_opinion.errors import InputError
 
 BASELINE_DAYS = 60

@@ -6,8 +6,8 @@ from pathlib import Path
 import pandas as pd
 
 from second_opinion.crt.cohort import build_cohort
-from second_opinion.crt.definitions import DEFAULT
-from second_opinion.crt.records import read_records, with_findings
+from second_opinion.crt.data.definitions import DEFAULT
+from second_opinion.crt.data.records import read_records, with_findings
 from second_opinion.tables.writer import write_csv
 
 
@@ -40,7 +40,7 @@ def write_tables(tables: Mapping[str, pd.DataFrame], folder: Path) -> list[Path]
 
 def simulate(folder: Path, seed: int = 0) -> list[Path]:
     """Write the quick profile's hospital, and the default definitions for the user to edit."""
-    from second_opinion.crt.simulator import simulate_hospital
+    from second_opinion.crt.data.simulator import simulate_hospital
 
     definitions = {"definitions": pd.read_csv(DEFAULT, dtype=str)}
     return write_tables(simulate_hospital(seed=seed).tables | definitions, Path(folder))

@@ -8,9 +8,9 @@ import pandas as pd
 from sklearn.compose import ColumnTransformer
 from sklearn.pipeline import Pipeline
 
+from second_opinion.audit.disclosure import SMALLEST
 from second_opinion.crt import text
 from second_opinion.crt.transformers import BoundedScaler, CommonColumns, LmiBigrams, NoteVectors
-from second_opinion.privacy import SMALLEST
 
 BASELINES = ("baseline LVEF", "guideline criteria")  # for comparison; not the paper's features
 ENOUGH_WORDS = 100_000  # with fewer, word2vec also reads the training patients' notes

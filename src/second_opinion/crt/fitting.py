@@ -15,7 +15,7 @@ from xgboost import XGBClassifier
 
 from second_opinion.crt.features import BASELINES, Features, feature_pipeline
 from second_opinion.crt.transformers import LmiBigrams
-from second_opinion.jobs import run_jobs, seed_for
+from second_opinion.runtime.jobs import run_jobs, seed_for
 
 Split = tuple[np.ndarray, np.ndarray]  # positions of the training and the held-out patients
 

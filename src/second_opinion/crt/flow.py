@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 import pandas as pd
 
-from second_opinion.flow import Step, flow_table
+from second_opinion.audit.flow import Step, flow_table
 
 
 @dataclass

@@ -7,7 +7,7 @@ import pandas as pd
 from sklearn.model_selection import StratifiedKFold, train_test_split
 from statsmodels.stats.proportion import proportion_confint
 
-from second_opinion.crt.decisions import f_beta, operating_points
+from second_opinion.crt.checks.decisions import f_beta, operating_points
 from second_opinion.crt.features import Features
 from second_opinion.crt.fitting import Candidate, Split, predict
 from second_opinion.errors import InputError

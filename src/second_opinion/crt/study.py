@@ -7,14 +7,14 @@ import numpy as np
 import pandas as pd
 
 from second_opinion.crt.commands import write_tables
-from second_opinion.crt.definitions import traits
+from second_opinion.crt.data.definitions import traits
+from second_opinion.crt.data.findings import findings_table
+from second_opinion.crt.data.records import Records, read_records
+from second_opinion.crt.data.simulator import Hospital, simulate_hospital
 from second_opinion.crt.features import BASELINES, Features, assemble
-from second_opinion.crt.findings import findings_table
-from second_opinion.crt.records import Records, read_records
-from second_opinion.crt.simulator import Hospital, simulate_hospital
 from second_opinion.crt.structured import structured_features
 from second_opinion.errors import InputError
-from second_opinion.jobs import cached
+from second_opinion.runtime.jobs import cached
 
 
 def read_hospital(hospital: Hospital) -> Records:

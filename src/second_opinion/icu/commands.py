@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from second_opinion.icu.data import load_cohort
+from second_opinion.icu.data.simulator import simulate_cohort
 from second_opinion.icu.labels import label, task_flow, task_names
-from second_opinion.icu.simulator import simulate_cohort
-from second_opinion.icu.sources import load_cohort
 from second_opinion.tables.writer import write_csv
 
 EXAMPLE_STAYS = 400

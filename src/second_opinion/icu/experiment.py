@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from second_opinion.errors import InputError
+from second_opinion.icu.checks.ensemble import fit_ensemble
 from second_opinion.icu.cohort import Cohort, Split
-from second_opinion.icu.ensemble import fit_ensemble
 from second_opinion.icu.labels import make_task, task_names
 from second_opinion.icu.models import (
     ABLATIONS,
@@ -24,7 +24,7 @@ from second_opinion.icu.splits import make_splits, require_learnable
 from second_opinion.icu.tabular import fit_tabular
 from second_opinion.icu.tasks import Task
 from second_opinion.icu.training import fit
-from second_opinion.jobs import device, run_jobs, seed_for
+from second_opinion.runtime.jobs import device, run_jobs, seed_for
 
 
 @dataclass(frozen=True)

@@ -24,8 +24,8 @@ import numpy as np
 import pandas as pd
 
 from second_opinion.errors import InputError
-from second_opinion.icu.assemble import Flow
 from second_opinion.icu.cohort import EPS, MAX_HOURS, Cohort
+from second_opinion.icu.data.assemble import Flow
 from second_opinion.icu.tasks import BUCKET_EDGES, Task, bucket
 
 MORTALITY_HOUR = 48

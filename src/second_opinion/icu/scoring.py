@@ -16,10 +16,10 @@ from second_opinion.evaluation.calibration import calibration_curve, calibration
 from second_opinion.evaluation.ranking import multilabel_scorer, ranking_scorer
 from second_opinion.evaluation.resampling import intervals, resample
 from second_opinion.evaluation.scorers import Scorer, combine, mean_over_labels
+from second_opinion.icu.data.simulator import true_risk
 from second_opinion.icu.experiment import Experiment, Run
-from second_opinion.icu.simulator import true_risk
 from second_opinion.icu.tasks import BUCKET_EDGES
-from second_opinion.jobs import cached
+from second_opinion.runtime.jobs import cached
 
 #: The metrics of the paper's Table 1 for each kind of task. The first is our headline.
 METRICS = {

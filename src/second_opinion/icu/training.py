@@ -16,8 +16,8 @@ import torch
 from torch import Tensor
 
 from second_opinion.icu.cohort import Split
+from second_opinion.icu.fast.packing import Batch, pack
 from second_opinion.icu.networks.base import Network
-from second_opinion.icu.networks.packing import Batch, pack
 from second_opinion.icu.scaling import fit_scaler
 from second_opinion.icu.selection import validation_score
 from second_opinion.icu.tasks import Task

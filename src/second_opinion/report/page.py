@@ -11,8 +11,8 @@ import pandas as pd
 from IPython.display import display
 from matplotlib.figure import Figure
 
-from second_opinion.flow import COUNTS
-from second_opinion.privacy import SMALLEST
+from second_opinion.audit.disclosure import SMALLEST
+from second_opinion.audit.flow import COUNTS
 from second_opinion.report import markup
 
 SOURCES = {

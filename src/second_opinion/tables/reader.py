@@ -9,8 +9,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from second_opinion.audit.flow import flow_table
 from second_opinion.errors import InputError
-from second_opinion.flow import flow_table
 from second_opinion.tables import cells as convert
 from second_opinion.tables.cells import CellError, Changes, nearest, quote, refuse, spelling
 from second_opinion.tables.dates import ORDERS, dates, proven_order

@@ -5,7 +5,7 @@ import torch
 from torch.nn import functional
 from torch.testing import assert_close
 
-from second_opinion.icu.networks import layers
+from second_opinion.icu.fast import layers
 
 
 @pytest.mark.parametrize("tanh", [False, True])

@@ -9,11 +9,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from torch.testing import assert_close
 
+from second_opinion.icu.fast.packing import pack
 from second_opinion.icu.networks.dipole import Dipole
 from second_opinion.icu.networks.dr_agent import DrAgent
 from second_opinion.icu.networks.gru import GRU
 from second_opinion.icu.networks.mlp import MLP
-from second_opinion.icu.networks.packing import pack
 from second_opinion.icu.networks.sand import SAnD
 from second_opinion.icu.networks.t_lstm import TLSTM
 from tests.icu.networks import plain

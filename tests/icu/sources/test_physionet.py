@@ -5,10 +5,10 @@ import pandas as pd
 import pytest
 
 from second_opinion.errors import InputError
-from second_opinion.icu.assemble import read_variables
 from second_opinion.icu.commands import check
+from second_opinion.icu.data import load_cohort, physionet
+from second_opinion.icu.data.assemble import read_variables
 from second_opinion.icu.labels import make_task
-from second_opinion.icu.sources import load_cohort, physionet
 
 ADMISSION = """Time,Parameter,Value
 00:00,RecordID,{}
@@ -128,7 +128,7 @@ def test_a_2019_record_that_breaks_the_format_is_named(tmp_path, hours, labels, 
 
 
 def test_only_the_whole_release_counts_as_open_data(challenge_2012, tmp_path_factory, monkeypatch):
-    monkeypatch.setattr("second_opinion.datasets.locate", lambda name: challenge_2012)
+    monkeypatch.setattr("second_opinion.runtime.datasets.locate", lambda name: challenge_2012)
     with pytest.raises(InputError, match="it has 2 stays, but physionet-2012 has 12000"):
         load_cohort("physionet-2012")
 

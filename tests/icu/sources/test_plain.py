@@ -3,9 +3,9 @@ import pytest
 
 from second_opinion.errors import InputError
 from second_opinion.icu.commands import check, simulate
+from second_opinion.icu.data import load_cohort, plain
+from second_opinion.icu.data.simulator import simulate_cohort
 from second_opinion.icu.labels import make_task
-from second_opinion.icu.simulator import simulate_cohort
-from second_opinion.icu.sources import load_cohort, plain
 
 STAYS = "stay_id,patient_id,mortality,los_hours,death_hour\n007,NA,1,50,50\n7,NA,0,10,\n"
 MEASUREMENTS = "stay_id,hours,variable,value\n007,1,NA,140\n7,2,NA,<120\n"

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
-from second_opinion.icu.networks.layers import Linear, for_loop, product
-from second_opinion.icu.networks.packing import Batch
+from second_opinion.icu.fast.layers import Linear, for_loop, product
+from second_opinion.icu.fast.packing import Batch
 
 
 class Agent(nn.Module):

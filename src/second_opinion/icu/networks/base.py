@@ -5,8 +5,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from second_opinion.icu.networks.layers import Linear
-from second_opinion.icu.networks.packing import Batch, pack
+from second_opinion.icu.fast.layers import Linear
+from second_opinion.icu.fast.packing import Batch, pack
 
 
 class Network(nn.Module):

@@ -3,10 +3,10 @@
 import torch
 from torch import Tensor, nn
 
+from second_opinion.icu.fast.kernels import Recurrence
+from second_opinion.icu.fast.layers import Dropout, Linear
+from second_opinion.icu.fast.packing import Batch
 from second_opinion.icu.networks.base import Network
-from second_opinion.icu.networks.kernels import Recurrence
-from second_opinion.icu.networks.layers import Dropout, Linear
-from second_opinion.icu.networks.packing import Batch
 
 
 class Dipole(Network):

@@ -23,11 +23,11 @@ from typing import Literal, cast
 import torch
 from torch import Tensor, nn
 
+from second_opinion.icu.fast.kernels import Recurrence
+from second_opinion.icu.fast.layers import Dropout, Linear
+from second_opinion.icu.fast.packing import Batch
 from second_opinion.icu.networks.agents import Agent, Watcher, draw
 from second_opinion.icu.networks.base import Network
-from second_opinion.icu.networks.kernels import Recurrence
-from second_opinion.icu.networks.layers import Dropout, Linear
-from second_opinion.icu.networks.packing import Batch
 
 AGENTS = {"both": ("primary", "history"), "primary": ("primary",), "history": ("history",)}
 

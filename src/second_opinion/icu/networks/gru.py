@@ -2,10 +2,10 @@
 
 from torch import Tensor
 
+from second_opinion.icu.fast.kernels import Recurrence
+from second_opinion.icu.fast.layers import Dropout, Linear
+from second_opinion.icu.fast.packing import Batch
 from second_opinion.icu.networks.base import Network
-from second_opinion.icu.networks.kernels import Recurrence
-from second_opinion.icu.networks.layers import Dropout, Linear
-from second_opinion.icu.networks.packing import Batch
 
 
 class GRU(Network):

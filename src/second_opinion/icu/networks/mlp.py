@@ -7,9 +7,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from second_opinion.icu.fast.layers import Dropout, Linear
+from second_opinion.icu.fast.packing import Batch
 from second_opinion.icu.networks.base import Network
-from second_opinion.icu.networks.layers import Dropout, Linear
-from second_opinion.icu.networks.packing import Batch
 from second_opinion.icu.scaling import Scaler, fit_scaler
 from second_opinion.icu.training import Stays, Trained, predict, train
 

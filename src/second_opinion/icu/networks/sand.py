@@ -4,9 +4,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from second_opinion.icu.fast.layers import Dropout, Linear
+from second_opinion.icu.fast.packing import Batch
 from second_opinion.icu.networks.base import Network
-from second_opinion.icu.networks.layers import Dropout, Linear
-from second_opinion.icu.networks.packing import Batch
 
 
 class Block(nn.Module):

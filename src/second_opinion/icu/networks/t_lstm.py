@@ -6,8 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from second_opinion.icu.networks.base import Network
-from second_opinion.icu.networks.layers import (
+from second_opinion.icu.fast.layers import (
     Dropout,
     Linear,
     for_loop,
@@ -15,7 +14,8 @@ from second_opinion.icu.networks.layers import (
     tanh_,
     weight_gradient,
 )
-from second_opinion.icu.networks.packing import Batch
+from second_opinion.icu.fast.packing import Batch
+from second_opinion.icu.networks.base import Network
 
 
 class TLSTM(Network):

@@ -1,0 +1,1 @@
+"""Our controls, claims and additions to the care study."""

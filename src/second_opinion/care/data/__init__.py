@@ -1,0 +1,1 @@
+"""Readers and the simulator of the care study."""

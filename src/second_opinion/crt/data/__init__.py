@@ -1,0 +1,1 @@
+"""Readers, text rules and the simulator of the CRT study."""

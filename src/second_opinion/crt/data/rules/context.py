@@ -1,0 +1,311 @@
+"""Whether a finding is the patient's own and current, quoted from earlier, or not a fact.
+
+A cue such as "if" or "father" reaches forward through its sentence until something ends
+its scope. A few cues follow the finding instead ("45% two years ago").
+"""
+
+import datetime
+import re
+from collections import defaultdict
+from functools import lru_cache
+
+from second_opinion.crt.data.rules.language import MONTH, before, rule, split_words
+
+CURRENT, EARLIER, UNREAL = "current", "earlier", "unreal"
+
+_KIN = """father mother son daughter parent parents brother brothers sister sisters sibling siblings
+    grandfather grandmother uncle aunt cousin niece nephew twin child wife husband
+    mum mom dad donor"""
+_OLD = "prior previous prev last earlier former preceding outside old recent historical original"
+_IS_KIN, _IS_OLD = (f"(?:{'|'.join(listed.split())})" for listed in (_KIN, _OLD))
+_STUDY = r"""(?:stud(?:y|ies)|echo\w*|tte|tee|toe|exam\w*|reports?|records|mri|cmr|muga|scan|imaging
+    |cath\w*|ventriculogra\w+|e[ck]gs?|electrocardiogram|tracings?|visit|admission|assessment|test
+    |evaluation|measure\w+|estimate|values?|(?:lv)?ef|ejection|qrs\w?|nyha|class)\b"""
+_YEAR = r"(?:19[89]|20[0-4])\d\b(?!_?(?:[a-zµ]+/|ml|ms|h\b|hours))"
+_DATE = rf"""(?:\d\d?[/.-]\d\d?[/.-]\d\d(?:\d\d)?\b|\d{{4}}[/-]\d\d[/-]\d\d
+    |(?:\d\d?/|(?:\d\d?(?:st|nd|rd|th)? )?{MONTH}\W+(?:of |\d\d?(?:st|nd|rd|th)?,? )?)?{_YEAR})"""
+_AGO = r"(?:\w+ ){1,2}(?:year|month|week|day)s? (?:ago|earlier|prior|before|back)"
+_LAST = rf" (?:year|month|week|time|spring|summer|autumn|fall|winter|{MONTH})"
+_THEN = r" (?:that time|the time(?! of (?:th|exam|study|cath|imag))|diagnosis|presentation)"
+_PRE = r"""(?:(?<!prior)| to) (?:the |his |her )?
+    (?:crt|implant\w*|device|surgery|therapy|treatment|cabg)"""
+_NOW = r"""now|today|current(?:ly)?|presently|(?:at|the) present
+    |this (?:study|exam\w*|echo\w*|time|visit)"""
+_TURN = r";|\b(?:but|however|whereas|although|though|yet)\b"
+_REASON = r"\b(?:given|because|since|due|in view|in light|as (?:he|she|his|her|the))\b"
+_PERSON = r"\b(?:he|she|his|her|th(?:e|is) patient)\b"
+_REPORTED = rf"{_TURN}|\b(?:{_NOW}|repeat|follow up|findings|conclusions?|impression|results?)\b"
+_MOVED_ON = r"""\b(?:subsequently|later)\b|(?:ed|ing|ell|ose|en) (?<!compared_)(?<!ated_)to\b
+    |(?:,|\band\b).*\b(?:is|are|has|shows|remains|measures)\b"""
+
+# For each kind of cue: what it makes of a finding, what ends its scope, and its phrases.
+# A phrase is any of some first words, and what must follow them.
+_CUES = {
+    "relative": (
+        UNREAL,
+        rf"""{_TURN}|\b(?:patient(?!'s {_IS_KIN})|pt|own|h..self|today|none|negative
+        |noncontrib\w+)\b
+        |(?:,|and) (?:he|she|his|her)\b|\b(?:e[ck]g|echo\w*|exam):""",
+        {
+            _KIN: r"""(?! (?:reports?|says|states|notes|thinks|feels|(?:is )?present|accompan
+                |at bedside|that|about|of (?:\d|two|three|four)))""",
+            "degree": " relative",
+            "family": " history:",
+            "fh fhx": ":",
+        },
+    ),
+    "family": (UNREAL, rf",|{_TURN}|\bpatient\b", {"family": " (?:history|hx) ", "fh fhx": " "}),
+    "wish": (
+        UNREAL,
+        rf"""[,)]|{_TURN}|{_REASON}
+        |\b(?:{_NOW}|with|for(?! (?:an? )?(?:lv)?ef (?:of )?[>≥])|was|actual
+        |achieved|measured|successful\w*|which|result\w+|and (?:is|has))\b""",
+        {
+            "goal target": r"(?! (?:heart|hr|vessel|lesion|dos|directed|of care|inr|bp|weight))",
+            "aim aims aiming want hope hoped hoping hopefully expect anticipate": "(?: for)?",
+            "expected": "(?<!as_expected)(?<!than_expected)",
+            "try trying like order scheduled": " (?:to|for)",
+            "attempt plan planned planning consider recommend discussed": (
+                r":? (?:\w+ )?(?:to\b|\w*version)"
+            ),
+            "will would should may might could can": r""" (?:\w+ly |need |not |to )*
+                (?:be\b(?! (?:estim|seen|calc|measured))|convert|revert|improve|recover|reach|remain
+                |fall|drop|rise|return|restore|maintain|develop|cause|attempt|cardiovert
+                |benefit)""",
+            "restore maintain achieve keep": r"""(?:(?<=to_keep)|(?<=to_.{7})|(?<=to_maintain))
+                (?<!(?:able|nues|nued|aged)_to_maintain)(?<!(?:able|aged)_to_.{7})""",
+        },
+    ),
+    "doubt": (
+        UNREAL,
+        rf"[,:()]|{_TURN}|{_REASON}|\b(?:with|and|in|on|show\w*|reveal\w*|(?:lv)?ef|ejection|qrs)\b",
+        {
+            "rule": " out",
+            "r": "/o",
+            "evaluate assess monitor watch look check screen screening concern": " for",
+            "risk question": " (?:of|for)",
+            "cannot not unable": " (?:be |to )?(?:exclude|determine|confirm)",
+            "possible possibly questionable query suspected": "(?! to)",
+        },
+    ),
+    "condition": (
+        UNREAL,
+        rf"""\)|{_TURN}|{_REASON}|\b(?:{_NOW}|then)\b|(?<!if)(?<!months)(?:
+        (?<![%\d])(?<!ms|bb|ii|iv),|, (?:he|she|we|the|his|her)\b)""",
+        {
+            "if unless whether assuming": "",
+            "case event provided": " (?:of|that)",
+            "should were": r"(?<![a-z]_should)(?<![a-z]_were) (?:the|his|her|s?he|(?:lv)?ef|qrs)\b",
+            "when once until": r"(?=[^,;]*(?:[<>≤≥]|below|above|exceeds|reaches))",
+        },
+    ),
+    "others": (
+        UNREAL,
+        rf"{_TURN}|{_PERSON}",
+        {
+            "patients people those subjects individuals": r" (?:with|who|in|whose)\b",
+            "defined": " (?:as|by)",
+        },
+    ),
+    "reference": (UNREAL, r"[)\]]", {"reference ref normal": r" (?:ranges?|values|limits):"}),
+    # A rule of thumb is told from the patient's own values by the bounds in it.
+    "policy": (
+        UNREAL,
+        rf"{_TURN}|{_REASON}|{_PERSON}|\bmet\b",
+        {
+            """guideline guidelines criteria criterion indicated recommend recommends recommended
+            require requires required eligible eligibility threshold cutoff reserved trial
+            consider considered hold stop need must qualify""": "",
+            "indication indications": " for",
+        },
+    ),
+    "compared": (
+        EARLIER,
+        rf"""[,;:](?! (?:wh(?:en|ich|ere)|in which|at wh|\d{{4}}))(?!.*\b(?:was|had been)\W*$)
+        |\b(?:{_NOW}|is|are|has|have|remains?|there|to)\b""",
+        {
+            "compared comparison relative": rf"(?: \w+){{1,5}}? {_STUDY}",
+            "since versus vs": rf"\W+(?:\w+ ){{0,2}}?{_STUDY}",
+            "down up": rf" from (?:\w+ ){{0,2}}?{_STUDY}",
+        },
+    ),
+    "past": (
+        EARLIER,
+        rf"{_REPORTED}|{_MOVED_ON}",
+        {
+            _OLD: rf"""(?<!no_prior)(?<!no_previous)(?<!year.old)(?! to\b)
+                (?:(?: (?!and|with)\w+){{0,2}}? {_STUDY}
+                |(?=\W*$| was| of|(?<!old) (?:lbbb|left bundle)))""",
+            "previously": r"""(?! (?!report|measur|estim|calc|docum|show|demon|reduc|depress|record)
+                (?:\w*known|healthy|\w+ed|seen)\b(?! (?:lv)?ef| ejection| qrs))""",
+            "when": r" (?:his |her |the )?\w+(?: fraction)? was",
+            "formerly historically initially originally reportedly nadir yesterday": "",
+            "known": r" (?:\w+ )?(?=(?:lv)?ef|ejection)",
+            "used": " to",
+            "had": " been",
+            "last": _LAST,
+            "at": _THEN,
+            "before prior pre": rf"{_PRE}\b(?![a-z_]*(?<!ef):)",
+            "in": f" (?:{MONTH}|the past(?! \\w))",
+            "replaces replaced": "(?! by)",
+        },
+    ),
+    "history": (
+        EARLIER,
+        rf"""{_REPORTED}|,(?! (?:(?:lv)?ef|ejection))
+        |\b(?:present\w+|who|admitted|reports|here|is)\b
+        |\band (?:he|she|his|her)\b""",
+        {"history hx": "(?<!family_history) of", "h": "/o", "referred": " (?:for|with)"},
+    ),
+    "heading": (
+        EARLIER,
+        rf"{_REPORTED}|\bnone\b|(?<!ef)(?<!fraction)(?<![\d)]):",
+        {"indication indications history referral comparison": ":", "reason": r" for \w+:"},
+    ),
+}
+_PHRASES: dict[str, list[tuple[str, re.Pattern[str]]]] = defaultdict(list)
+for _kind, (_, _, _phrases) in _CUES.items():
+    for _firsts, _rest in _phrases.items():
+        _phrase = rule(rf"\b(?:{'|'.join(_firsts.split())})\b{_rest}")
+        for _first in _firsts.split():
+            _PHRASES[_first].append((_kind, _phrase))
+_FIRST_WORDS = frozenset(_PHRASES)
+_ENDS = {kind: rule(end) for kind, (_, end, _) in _CUES.items()}
+# What voids a cue by coming before it: "with his wife", "at goal", "unchanged from the last study".
+_VOIDED = {
+    "relative": rule(r"\b(?:with|by|per|to|told|patient and) (?:his |her |the |patient's )*$"),
+    "wish": rule(r"\bat $|\b(?:delivered|given|required|\w+verted)\b[^,;]* to $"),
+    "past": rule(r"(?:compar|since|chang\w+ from|similar|than)[^,;\d]{0,22}$"),
+    "compared": rule(r"\bfor $"),
+}
+
+_ASIDE = rule(r"[(\[][^()\[\]]*(?:%|ms\b|bbb|goal|target|if\b)[^()\[\]]*[)\]]")
+_BOUND = rule(r"[<>≤≥]|\b(?:than|below|above|under|over|least|or (?:less|more|greater|lower))\b")
+_MET = rule(r"\b(?:meets?|met|fulfil\w*|satisf\w+)\b")
+_HAS_DATE = re.compile(r"\d\d\d\d|\d[/.-]\d\d?[/.-]\d|ago|earlier|prior|before|back")
+_DATED = rule(
+    rf"""(?:^\W*(?:in|on|an?|about|some|over)?|, in|back in|{_STUDY}(?:\W+[a-z]+){{0,3}}?)
+    \W*\b(?P<date>{_DATE}|{_AGO})"""
+)
+_DATED_END = rule(rf"{_REPORTED}|\b(?:is|has|remains)\b|(?<!up)_to\b")
+
+# The cues that follow a finding.
+_SO_NOW = rf"""\(?(?:(?:on|in|at|by|is|as of) )?(?:the )?(?:{_NOW}|repeat|persists|again|unchanged)
+    \b(?!\W*(?:it is )?[<>~]?\d\d?\W*(?:%|\d))"""
+_NOT_SO = rf"""\?(?! (?:no|yes))|in (?:his|her|the|a|one) (?:\w+ )?{_IS_KIN}\b|runs in|if possible
+    |(?:can(?: )?not|can't|could not|is not|not) (?:be )?(?:\w+ly )?(?:excluded|ruled out|assessed)
+    |(?:is|was|as) (?:the |our |a )?(?:goal|target|aim|threshold|cut|required|needed|planned|desir
+        |expected|suspected|considered (?:normal|abn))|threshold|cut(?: )?off
+    |[_:|-]*(?:is )?(?:n/a|unknown|unlikely|indeterminate)\b|(?<=bbb_|ock_)(?:vs|versus)
+    |(?:will|should|may) be (?:attempted|restored|required|needed)
+    |(?:or \w+ )?would (?:be|qual|make)"""
+_SO_THEN = rf"""(?:(?:was |as |had been )?(?:noted|seen|measured|reported|present|recorded)_
+        |by \w+ )?\(?
+    (?:(?:previously|before|formerly|initially|then|prior)(?=\W*(?:[\n,;)]|$|and|but|to \d))
+    |(?:(?:on|in|at|by|from|per|during) (?:the |an? |his |her |most )*)?{_IS_OLD}(?! to)
+        (?: \w+){{0,2}}? {_STUDY}(?!(?: was| of)?[_:]*[\d-]+_?(?:%|ms))
+    |(?:(?:on|in|at|by|from|per|of|about|some|over) (?:\w+ ){{0,3}}?)?\(?
+        (?:{_AGO}|last{_LAST}|(?P<date>{_DATE}))
+    |at{_THEN}|(?:before|prior|pre){_PRE}|in {MONTH}|in the past|by history
+    |(?:has been )?replaced by)"""
+_FOLLOWING = rule(rf"[_)]*+(?:(?P<current>{_SO_NOW})|(?P<unreal>{_NOT_SO})|{_SO_THEN})")
+
+_SAYS_NOW = rule(rf"\b(?:{_NOW})\b")
+_QUOTING = rule(
+    r"""\b(?:(?:prior|previous|last)\s\w+|comparison|history|indications?|reason)[^:\n]{0,24}:
+    (?:[^:\n]*|[_\r]*\n(?:(?!\n\s*\n)[^:]|(?<=date):|(?<=ef):)*)$"""
+)
+_OVER = rule("no longer|has (?:now |since )?(?:resolved|disappeared)|now absent")
+_HOLDS_VALUE = rule(r"(?<!\))[^()\n]*(?:%|\d_?ms)")
+_UNCHANGED = rule(
+    r"\b(?:unchanged|similar|same|stable|compar\w+|versus|vs|since|than|from \d\d?%)\b"
+)
+
+
+def _is_own(date: str | None, written: datetime.date | None) -> bool:
+    """Whether a date in a note is the note's own, in either order of day and month."""
+    if not date or not written:
+        return False
+    numbers = {int(number) for number in re.findall(r"\d+", date)}
+    month = written.month in numbers or written.ctime()[4:7].lower() in date
+    return month and written.day in numbers and bool(numbers & {written.year, written.year % 100})
+
+
+@lru_cache(maxsize=4096)  # reports are written from templates, so leads repeat
+def _cues(lead: str) -> set[str]:
+    """The kinds of cue whose scope reaches the end of ``lead``, and "date" if it may hold one."""
+    lead = _ASIDE.sub("", lead)
+    kinds = {"date"} if _HAS_DATE.search(lead) else set()
+    for word in _FIRST_WORDS.intersection(split_words(lead)):
+        for kind, phrase in _PHRASES[word]:
+            for cue in phrase.finditer(lead):
+                void = kind in _VOIDED and _VOIDED[kind].search(lead[: cue.start()][-32:])
+                if not void and not _ENDS[kind].search(lead, cue.end()):
+                    kinds.add(kind)
+    return kinds
+
+
+def _is_dated(lead: str, opens_note: bool, written: datetime.date | None) -> bool:
+    """Whether ``lead`` gives a date other than the note's own, or that of its title."""
+    for cue in _DATED.finditer(lead):
+        said = split_words(cue[0])
+        full = len(re.findall(r"\d+", cue["date"])) + bool(split_words(cue["date"])) == 3
+        title = opens_note and full and {"on", "in", "of", "from"}.isdisjoint(said)
+        if title or "date" in said or _is_own(cue["date"], written):
+            continue
+        if not _DATED_END.search(lead, cue.end()) and not re.search("compar|since", lead):
+            return True
+    return False
+
+
+def standing(
+    text: str, lead: str, start: int, end: int, written: datetime.date | None, negated: bool = False
+) -> str:
+    """``CURRENT``, ``EARLIER`` or ``UNREAL``, for the finding at ``text[start:end]``.
+
+    ``text`` is folded, ``lead`` is the finding's sentence so far, and ``written`` the note's date.
+    Goals, doubts, conditions, rules and other people's findings are unreal.
+    """
+    following = None if text[end : end + 1] in "\n," else _FOLLOWING.match(text, end, end + 80)
+    if following and following["unreal"]:
+        return UNREAL
+    result = CURRENT
+    for kind in _cues(lead):
+        if kind == "date":
+            if _is_dated(_ASIDE.sub("", lead), start == len(lead), written):
+                result = EARLIER
+            continue
+        if kind == "policy":
+            rest = text[start : end + 80].partition("\n")[0]
+            near = lead[-16:] + rest[: end - start + 12] if text[start].isdigit() else lead + rest
+            if _MET.search(lead) or not _BOUND.search(near):
+                continue
+        if _CUES[kind][0] == EARLIER:
+            result = EARLIER
+        elif not (negated and kind == "wish"):  # a failed attempt is a fact
+            return UNREAL
+    if negated and _OVER.search(lead + text[end : end + 60].partition("\n")[0]):
+        return CURRENT
+    if following:
+        if following["current"]:
+            return CURRENT
+        aside = "(" in following[0] and _HOLDS_VALUE.match(text, following.end(), end + 120)
+        if not (aside or _UNCHANGED.search(following[0]) or _is_own(following["date"], written)):
+            return EARLIER
+    return result
+
+
+def is_superseded(original: str, text: str, older: tuple[int, int], newer: tuple[int, int]) -> bool:
+    """Whether the first of a note's two statements of one finding is shown up as the earlier.
+
+    It is if it stands in a section that quotes ("Indication:", "Previous study:") and the second
+    does not, or if the second is said of now and the first is not.
+    """
+    quoting = [_QUOTING.search(original[max(0, at - 300) : at].lower()) for at, _ in (older, newer)]
+    if quoting[0] and not quoting[1]:
+        return True
+    first, second = before(text, older[1]), before(text, newer[1])
+    related = older[0] >= newer[1] - len(second) or re.search(r"\b(?:was|showed)\b", first)
+    return bool(
+        related and _SAYS_NOW.search(second[older[1] - newer[1] :]) and not _SAYS_NOW.search(first)
+    )

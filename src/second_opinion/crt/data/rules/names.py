@@ -1,0 +1,149 @@
+"""What the five findings are called, and the look-alikes that share those names."""
+
+import re
+
+from second_opinion.crt.data.rules.language import REACH, before, rule
+from second_opinion.crt.data.rules.measures import MEASURES, Reading, read_elsewhere, read_values
+from second_opinion.crt.data.rules.negation import is_denied
+
+# Each kind of name: its concept and its spellings. The later kinds of a concept are weaker
+# evidence, and need more from the words around them.
+NAMES = {
+    "lvef": (
+        "lvef",
+        r"lv(?: )?ef(?:bp)?|l\.v\.e\.f|fevi|left ventric(?:ular|le) (?:ejection fraction|ef)",
+    ),
+    "ef": ("lvef", r"ef(?:bp)?|e\.f|ejection f(?:r\w*|x)|fe(?=\W+\d\d_?%)"),
+    "function": ("lvef", r"(?:systolic|lv|ventricular) (?:dys)?function|simpson|teichh?olz"),
+    "qrs": ("qrs", r"qrs(?:d|dur)?"),
+    "nyha": ("nyha", r"nyha|nhya|n\.y\.h\.a|new york (?:heart(?: association)?|class)"),
+    "grade": ("nyha", r"functional (?:class|grade)|class(?= [iv1-4otf])|[cf][cf](?= [iv]+\b)"),
+    "lbbb": (
+        "lbbb",
+        r"""c?l_?bbbh?|bc?rih{0,3}|left (?:(?:or|and) right )?
+        (?:bbb|(?:his )?(?:bundle|branch|bundle branch) block
+        |bundle(?: branch)?(?= (?:morph|pattern)))""",
+    ),
+    "sinus": (
+        "sinus_rhythm",
+        r"""nsr|sinus(?:al)? (?:rh?ythm|tach(?:y|ycardia)?|brady(?:cardia)?|arrh?ythmia|mechanism
+        |activity(?= at))""",
+    ),
+    "short": ("sinus_rhythm", r"sinus|sr|rs"),
+}
+_KINDS = "|".join(f"(?P<{kind}>{spellings})" for kind, (_, spellings) in NAMES.items())
+# Taking the character before a name, and checking two letters, lets the scan skip most text.
+NAME = rule(
+    rf"""[^a-z0-9](?=bc?r|c[fl]|e[fj.]|f[ceu]|l[bev._]|n[yhes.]|qr|rs|s[iyr]|te|ve)(?:{_KINDS})
+    (?:(?![a-z])|(?<=nyha))"""
+)
+
+# The last chamber or organ named before an ejection fraction is the one it belongs to.
+_CHAMBER = rule(
+    r"""(?s).*\b(?=[abceghlr])(?:lv|left ventric\w+|biventricular|echo\w*|cardi\w+|heart
+    |(?P<other>(?<!and_)(?:rv
+    |right ventric\w+)(?! (?:pac|lead|apex|apical p|(?:systolic )?pressure))
+    |gall(?: )?bladder|gb|hida|cck|biliary|(?:la|ra|atrial|atrium)(?=\W*(?:total )?$)))\b"""
+)
+_OF_OTHER = rule(r"\W*(?:of|for) the (?:right|rv|gall|left atri)|_?\((?:rv|gb)")
+_GENERAL = rule(r"\bnormal (?:\w+ ){0,2}$")
+_DEFINES = rule(
+    r" (?:is|ranges?) (?:\w+ ){0,2}(?:between|above|over|than|under|[<>≥]|\d+%? (?:to )?\d)"
+)
+_CHANGE_IN = rule(
+    r"\b(?:drop|fall|increase|decrease|decline|change|improvement|rise) in (?:\w+ )?$"
+)
+_OTHER_SCALE = rule(
+    r"\b(?:ccs|canadian|killip|who(?= $)|weber|acr|asa|ehra|ross|angina(?=\W*$))\b[^,;]{0,30}$"
+)
+_SCALE_FOLLOWS = rule(r"\W*(?:of the )?(?:ccs|canadian|killip|who\W*\n|indication|recommendation)")
+_FAILURE = r"""(?:nyha|new york|dyspno?ea|symptoms
+    |(?:(?:congestive|systolic|chronic) )*(?:heart failure|c?hf\b|hfref))"""
+_FAILURE_BEFORE = rule(
+    rf"""\b{_FAILURE}\W*
+    (?:(?:symptoms|is|are|was|now|currently|remains?|stable|ambulatory|at|in|stage \w)\W+)*$"""
+)
+_FAILURE_AFTER = rule(rf"[_(-]+(?:of the |by |on the )?{_FAILURE}(?! of angina)")
+_NOT_LBBB_BEFORE = rule(r"(?:\b(?:incomplete|partial)\W*(?:left[a-z_-]+\()?|\?)$")
+_NOT_LBBB_AFTER = rule(r" like\b|\W*\d[\d.]*_?mg|\W+incomplete| (?:\w+ )?(?:vt|pvcs?)\b")
+_SHAPE = rule(r"morpholog|pattern|configuration|image|shape|appearance|\btype\b")
+_BORROWED_SHAPE = rule(
+    r"""\b(?:(?:ventricular|qrs|complex) tachycardia|(?:n?s?m|ns)?vt|pvcs?|vpcs?|ectop\w+
+    |extrasyst\w+
+    |premature ventricular|paced|pacing|\w*stimulation|escape|idioventricular)\b
+    (?!.*\b(?:underlying|native|intrinsic|baseline|sinus|known|and (?:a )?$))"""
+)
+_RHYTHM_TOPIC = rule(
+    r"""(?:^|\b(?:rhythm|e[ck]g|telemetry)\W+(?:\w+\W+){0,2}|\b(?:normal|(?<!pain_)in|underlying)_
+    |\b(?:\w+vert\w*|\w+version|back|return\w*) (?:in)?to )[_*-]*$"""
+)
+_RHYTHM_BEFORE = rule(
+    r"(?:[,:;(]|\b(?:into|to|of|is|was|show\w*|maintain\w*|remain\w*|restor\w+|not?))[_|-]*$"
+)
+_RHYTHM_AFTER = rule(
+    r"""_*(?:$|[\n,;)@/]|(?:at|with|rate|on|today|now|after|and|but|throughout|since|was)\b
+    |\d+_?(?:[bl]pm|[/\n,]|$))"""
+)
+
+
+def _of_other_chamber(text: str, lead: str, start: int, end: int) -> bool:
+    """Whether an unqualified ejection fraction is the right ventricle's or the gallbladder's."""
+    if text.startswith(" of the left v", end):
+        return False
+    last = _CHAMBER.match(text, max(0, start - REACH), start)
+    if last and last["other"]:
+        since = text[last.end() : start]
+        same_clause = len(since) <= len(lead) and ";" not in since
+        heading = since[:1] == ":" or (since[:1] == "\n" and not before(text, last.start("other")))
+        under_heading = heading and ":" not in since[1:] and "\n\n" not in since
+        if same_clause or under_heading or last["other"] in ("hida", "cck"):
+            return True
+    return bool(_OF_OTHER.match(text, end))
+
+
+def _is_nyha(text: str, lead: str, name: str, end: int) -> bool:
+    """Whether a class that ends at ``end``, and names no scale of its own, is the NYHA's."""
+    if _OTHER_SCALE.search(lead) or _SCALE_FOLLOWS.match(text, end):
+        return False
+    return bool(name != "class" or _FAILURE_BEFORE.search(lead) or _FAILURE_AFTER.match(text, end))
+
+
+def values_of(text: str, kind: str, lead: str, start: int, end: int) -> list[Reading]:
+    """The values that belong to the name at ``text[start:end]``, unless it is a look-alike."""
+    measure = MEASURES[NAMES[kind][0]]
+    readings = read_values(text, end, measure, needs_unit=kind == "function")
+    if not readings and kind not in ("function", "grade"):
+        readings = read_elsewhere(text, lead, start, end, measure)
+    if not readings:
+        return []
+    if kind == "grade" and not _is_nyha(text, lead, text[start:end], readings[0].end):
+        return []
+    # "Right ventricular function" has part of its chamber inside the name.
+    chamber_end = start + len("ventricular") * text.startswith("ventricular", start)
+    if kind in ("ef", "function") and _of_other_chamber(text, lead, chamber_end, end):
+        return []
+    if "normal" in lead and _GENERAL.search(lead):
+        bracketed = re.search(r"[\d%] ?[(\[]normal $", lead)
+        if bracketed or _DEFINES.match(text, end):
+            return []
+    if " in " in lead and text[end : readings[0].start] == " of " and _CHANGE_IN.search(lead):
+        return readings[1:]
+    return [] if kind == "qrs" and lead.endswith(("p/", "axis ", "axis: ")) else readings
+
+
+def is_meant(text: str, kind: str, lead: str, written_as: str, end: int) -> bool:
+    """Whether a name of LBBB or sinus rhythm is that, and not a look-alike."""
+    if kind == "lbbb":
+        if _NOT_LBBB_BEFORE.search(lead[-40:]) or _NOT_LBBB_AFTER.match(text, end):
+            return False
+        shaped = _SHAPE.search(lead[-40:] + text[end : end + 16])
+        return not (shaped and _BORROWED_SHAPE.search(lead))
+    if kind == "sinus":
+        # "No sinus tachycardia" denies the rate, and says nothing of the rhythm.
+        of_rate = written_as.lower().endswith(("ia", "tach", "tachy", "brady"))
+        denies_rate = of_rate and is_denied(text, lead, end)
+        return not denies_rate and not lead.endswith(("coronary ", "sick ", "carotid "))
+    introduced = _RHYTHM_TOPIC.search(lead[-40:])
+    if written_as in ("SR", "RS"):
+        introduced = introduced or _RHYTHM_BEFORE.search(lead[-16:])
+    return bool(introduced and _RHYTHM_AFTER.match(text, end))

@@ -1,0 +1,1 @@
+"""Tuned kernels, each held equal to a plain listing."""

@@ -1,0 +1,1 @@
+"""Jobs, the cache, the open data sets, and building the book."""
