@@ -2,7 +2,8 @@ import pandas as pd
 import pytest
 
 from second_opinion.crt.data.findings import findings_table
-from second_opinion.crt.data.records import read_records, with_findings
+from second_opinion.crt.data.note_values import with_findings
+from second_opinion.crt.data.records import read_records
 from second_opinion.crt.data.review import correct_findings, export_findings
 from second_opinion.errors import InputError
 

@@ -37,10 +37,10 @@ from .data.findings import extract_findings as extract_findings
 from .data.findings import findings_table as findings_table
 from .data.mtsamples import agreement as agreement
 from .data.mtsamples import read_mtsamples as read_mtsamples
+from .data.note_values import with_findings as with_findings
 from .data.population import simulate_patients as simulate_patients
 from .data.records import Records as Records
 from .data.records import read_records as read_records
-from .data.records import with_findings as with_findings
 from .data.simulator import Hospital as Hospital
 from .data.simulator import simulate_hospital as simulate_hospital
 from .features import Features as Features

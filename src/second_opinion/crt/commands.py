@@ -7,7 +7,8 @@ import pandas as pd
 
 from second_opinion.crt.cohort import build_cohort
 from second_opinion.crt.data.definitions import DEFAULT
-from second_opinion.crt.data.records import read_records, with_findings
+from second_opinion.crt.data.note_values import with_findings
+from second_opinion.crt.data.records import read_records
 from second_opinion.tables.writer import write_csv
 
 

@@ -8,10 +8,8 @@ import pandas as pd
 
 from second_opinion.crt.data import formats, tidy
 from second_opinion.crt.data.definitions import read_definitions
-from second_opinion.crt.data.findings import findings_table
 from second_opinion.crt.flow import Flow, join_flows
 from second_opinion.errors import InputError
-from second_opinion.runtime.jobs import cached
 from second_opinion.tables.cells import nearest, spelling
 from second_opinion.tables.reader import Table, find_table, match_labels, read_table
 
@@ -109,36 +107,3 @@ def read_records(
     end = pd.concat(file.frame.select_dtypes("datetime").max() for file in files.values()).max()
     definitions, corrections = read_definitions(folder), find_table(folder, "corrections")
     return Records(tables, definitions, end, join_flows(*flows), files["patients"], corrections)
-
-
-def with_findings(records: Records, reports_only: bool = False) -> Records:
-    """Add the table ``findings``: each note's first current value of each finding it may give.
-
-    The folder's ``corrections`` table, if it has one, is applied first. With ``reports_only``,
-    which is enough for the cohort, only echo and catheter reports are read, and nothing is cached.
-    """
-    notes, corrections, flow = records.tables["notes"], records.corrections, Flow("findings")
-    if reports_only and not corrections:
-        notes = notes[notes["type"].isin(formats.FINDINGS["lvef"])]
-    found = findings_table(notes) if reports_only else cached(findings_table, notes=notes)
-    flows = [records.flow, Flow("findings", [("Rows read", "findings", 0, len(found), 0)]).frame()]
-    if corrections:
-        from second_opinion.crt.data.review import correct_findings
-
-        found, corrected = correct_findings(found, notes, corrections)
-        flows.append(corrected.assign(unit="findings"))
-    sources = [(concept, kind) for concept, kinds in formats.FINDINGS.items() for kind in kinds]
-    allowed = pd.MultiIndex.from_frame(found[["concept", "type"]]).isin(sources)
-    found = flow.keep(
-        found, pd.Series(allowed, found.index), "Not from this finding's kind of report"
-    )
-    found = flow.keep(found, ~found["historical"], "Quotes an earlier value")
-    found = flow.keep(found, ~found.duplicated(["note", "concept"]), "Not the note's first value")
-    # An ECG names what it shows, and seldom lists what it does not.
-    ecgs = notes.loc[notes["type"] == "ecg", ["patient_id", "date"]].reset_index(names="note")
-    silent = [ecgs.assign(concept=concept, value=0.0) for concept in ("lbbb", "sinus_rhythm")]
-    found = pd.concat([found, *silent], ignore_index=True).drop_duplicates(["note", "concept"])
-    flow.note(found["type"].isna(), "Added: an ECG that names no LBBB or sinus rhythm has none")
-    flow.note(found.duplicated(["patient_id", "date", "concept"], keep=False), tidy.AVERAGED)
-    tables = records.tables | {"findings": found[["patient_id", "date", "concept", "value"]]}
-    return replace(records, tables=tables, flow=join_flows(*flows, flow.frame()))
