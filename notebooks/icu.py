@@ -196,7 +196,98 @@ page.figure(
 # The REINFORCE rule makes a skip likelier when $R_t$ beats a learned forecast of it, $B$, by
 # following $(R_t - B) \, \nabla \log \pi(k \mid e)$. A small bonus for *entropy*, or spread in the
 # policy, keeps the agents exploring. The rest of the network learns from cross-entropy, as usual.
-#
+
+# %% tags=["method"]
+from torch import nn
+from torch.nn import functional
+
+
+class Agent(nn.Module):
+    """A small network that scores the K skips, and forecasts its own long-term reward."""
+
+    def __init__(self, n_seen, size, window):
+        super().__init__()
+        self.hidden = nn.Linear(n_seen, size)
+        self.output = nn.Linear(size, window + 1)
+
+    def draw(self, policy):
+        return torch.multinomial(policy, 1)[:, 0]  # index 0 is k = 1
+
+    def forward(self, seen, recent):
+        scores = self.output(self.hidden(seen).tanh())
+        log_policy = scores[:, :-1].log_softmax(dim=1)  # (3)
+        baseline = scores[:, -1]
+        if self.training:
+            weights = functional.one_hot(self.draw(log_policy.exp()), recent.shape[1])
+        else:
+            weights = log_policy.exp()  # a prediction averages over the skips
+        state = (weights[:, :, None] * recent).sum(dim=1)
+        return state, (log_policy, weights, baseline)
+
+
+class PlainDrAgent(nn.Module):
+    """Dr. Agent for one yes-or-no outcome. The values are (stays, hours, inputs)."""
+
+    def __init__(self, n_inputs, n_static, size=32, window=10, mix=1.0, dropout=0.3):
+        super().__init__()
+        self.window = window  # K
+        self.mix = mix  # λ
+        self.first = nn.Linear(n_static, size, bias=False)
+        self.primary = Agent(n_inputs + n_static, size, window)
+        self.history = Agent(size + n_static, size, window)
+        self.gru = nn.GRUCell(n_inputs, size)
+        self.dropout = nn.Dropout(dropout)
+        self.head = nn.Linear(size + n_static, 20)
+        self.output = nn.Linear(20, 1)
+
+    def forward(self, values, static):
+        states = [self.first(static)] * self.window  # (1); the newest state comes first
+        logits, choices = [], []
+        for v in values.unbind(dim=1):
+            recent = torch.stack(states[: self.window], dim=1)
+            e_p = torch.cat([v, static], dim=1)  # (2)
+            e_h = torch.cat([recent.mean(dim=1).detach(), static], dim=1)  # (2)
+            h_p, primary_choice = self.primary(e_p, recent)
+            h_h, history_choice = self.history(e_h, recent)
+            mixed = self.mix * (h_p + h_h) / 2 + (1 - self.mix) * states[0]  # (4)
+            h = self.gru(v, mixed)  # (5)
+            joined = torch.cat([self.dropout(h), static], dim=1)
+            logits.append(self.output(self.head(joined).relu()))  # (6), before σ
+            choices.append([primary_choice, history_choice])
+            states.insert(0, h)
+        return torch.cat(logits, dim=1), choices
+
+
+# %% tags=["method"]
+def joint_loss(model, values, static, targets, discount=0.9, entropy_weight=0.01):
+    """The targets are (stays, hours), with NaN at any hour that has no label."""
+    logits, choices = model(values, static)
+    labelled = ~targets.isnan()
+    loss = functional.binary_cross_entropy_with_logits(logits[labelled], targets[labelled])
+    rewards = (logits.detach().sigmoid() - 0.5) * targets.nan_to_num()  # (7)
+    hours = values.shape[1]
+    long_term = 0
+    for t in reversed(range(hours)):
+        long_term = rewards[:, t] + discount * long_term  # (8)
+        for log_policy, chosen, baseline in choices[t]:
+            advantage = long_term - baseline
+            reinforce = -advantage.detach() * (chosen * log_policy).sum(dim=1)
+            entropy = -(log_policy.exp() * log_policy).sum(dim=1)
+            agent_loss = reinforce - entropy_weight * entropy + advantage**2  # (9)
+            loss = loss + agent_loss.mean() / hours
+    return loss
+
+
+def train_one_epoch(model, optimiser, values, static, targets, discount=0.9, batch_size=64):
+    model.train()
+    for batch in torch.randperm(len(values)).split(batch_size):
+        loss = joint_loss(model, values[batch], static[batch], targets[batch], discount)
+        optimiser.zero_grad()
+        loss.backward()
+        optimiser.step()
+
+
+# %% [markdown]
 # The model is an ordinary PyTorch module. This cell gives it eight stays of noise, each with 48
 # hours of 76 inputs, as in MIMIC-III.
 
