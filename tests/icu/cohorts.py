@@ -4,8 +4,9 @@ import numpy as np
 import pandas as pd
 from hypothesis import strategies as st
 
+from second_opinion.audit.flow import Flow
 from second_opinion.icu.cohort import Measurements
-from second_opinion.icu.data.assemble import Flow, Variable, assemble
+from second_opinion.icu.data.assemble import Variable, assemble
 
 # Quarters of an hour, so that times often tie with each other and with the edges of bins.
 ROWS = st.lists(

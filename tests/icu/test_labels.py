@@ -23,7 +23,7 @@ def test_samples_follow_the_benchmarks_rules(stays):
 
     task = label(cohort, "length_of_stay")[0]
     assert list(zip(task.stay, task.hour, task.remaining, strict=True)) == [
-        (s, h, los[s] - h) for s, h in hours
+        (s, h, los[s] - h) for s, h in hours if h <= death[s]
     ]
     assert (task.hour <= cohort.lengths[task.stay]).all()
     task = label(cohort, "decompensation")[0]
@@ -32,7 +32,7 @@ def test_samples_follow_the_benchmarks_rules(stays):
     ]
     task = label(cohort, "mortality")[0]
     assert list(zip(task.stay, task.target[:, 0], strict=True)) == [
-        (s, died[s]) for s in range(len(stays)) if first[s] <= 48 <= los[s]
+        (s, died[s]) for s in range(len(stays)) if first[s] <= 48 <= min(los[s], death[s])
     ]
 
 
@@ -56,5 +56,5 @@ def test_a_missing_or_emptied_task_says_why():
     assert task_names(cohort) == ["mortality", "length_of_stay"]
     with pytest.raises(InputError, match="'sepsis'. Choose from: mortality, length_of_stay"):
         make_task(cohort, "sepsis")
-    with pytest.raises(InputError, match='no stays are left at the step "Lasted 48 hours"'):
+    with pytest.raises(InputError, match="no stays are left after the step 'Lasted 48 hours'"):
         make_task(cohort, "mortality")

@@ -57,6 +57,10 @@ class Cohort:
     ``data`` is ``"real"`` (open data), ``"simulated"`` or ``"own"`` (private). ``flow`` counts
     what each filter removed, ``splits`` holds the published splits if there are any, and ``truth``
     what only a simulator can know.
+
+    ``source`` is the format that was read, such as ``"mimic-iii"`` or ``"plain"``. Nothing is
+    predicted for a patient who has died, except in the tasks ``after_death``, where MIMIC-III's
+    benchmark does so.
     """
 
     name: str
@@ -74,6 +78,8 @@ class Cohort:
     phenotypes: pd.DataFrame | None = None
     splits: tuple[Split, ...] = ()
     truth: dict[str, np.ndarray] = field(default_factory=dict)
+    source: str = ""
+    after_death: tuple[str, ...] = ()
 
     @property
     def patient(self) -> np.ndarray:

@@ -62,7 +62,7 @@ def load_cohort(
         cohort = replace(cohort, name=name, data="real")
     if published_splits and name == "physionet-2012":
         return replace(cohort, splits=_raindrop_splits(cohort))
-    if published_splits and "subject_id" in cohort.stays:
+    if published_splits and cohort.source == "mimic-iii":
         return replace(cohort, splits=_benchmark_splits(cohort))
     return cohort
 

@@ -13,8 +13,7 @@ import numpy as np
 import pandas as pd
 from numba import njit
 
-from second_opinion.audit.flow import Step, flow_table
-from second_opinion.errors import InputError
+from second_opinion.audit.flow import Flow
 from second_opinion.icu.cohort import EPS, MAX_HOURS, Cohort, Measurements
 
 #: The longest stay that is believed, in hours: over two years.
@@ -51,39 +50,6 @@ def read_variables(path: Path) -> list[Variable]:
             given["scores"] = tuple(map(float, given["scores"].split("|")))
         variables.append(Variable(**given))
     return variables
-
-
-class Flow:
-    """A running count of what each filter removes and each repair changes."""
-
-    def __init__(self) -> None:
-        self.rows: list[Step] = []
-
-    def count(
-        self, step: str, unit: str, remaining: int, removed: int = 0, changed: int = 0
-    ) -> None:
-        """Add one step to the flow."""
-        self.rows.append((step, unit, int(removed), int(remaining), int(changed)))
-
-    def keep(self, step: str, unit: str, kept: Any, among: Any = True) -> np.ndarray:
-        """Count a filter that passes ``kept`` of the rows ``among``; return those left."""
-        among = np.broadcast_to(among, np.shape(kept))
-        left = among & np.asarray(kept)
-        self.count(step, unit, left.sum(), among.sum() - left.sum())
-        return left
-
-    def require(self, unit: str, source: object) -> None:
-        """Refuse a source that has no ``unit`` left, naming the step that took the last."""
-        for step, counted, _, remaining, _ in self.rows:
-            if counted == unit and not remaining:
-                raise InputError(
-                    f'{source}: no {unit} are left at the step "{step}". '
-                    "Check the columns that this step reads, and their units."
-                )
-
-    def frame(self) -> pd.DataFrame:
-        """One row for each step."""
-        return flow_table(self.rows)
 
 
 def one_hot(values: pd.Series, levels: Any) -> pd.DataFrame:

@@ -5,6 +5,7 @@ Both give one small text file for each stay, in archives or unpacked.
 
 import codecs
 import io
+import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -14,9 +15,10 @@ import pandas as pd
 import pyarrow as pa
 from pyarrow import csv
 
+from second_opinion.audit.flow import Flow
 from second_opinion.errors import InputError
 from second_opinion.icu.cohort import Cohort, Measurements
-from second_opinion.icu.data.assemble import Flow, assemble, one_hot, read_variables
+from second_opinion.icu.data.assemble import assemble, one_hot, read_variables
 from second_opinion.tables.archives import archive_members, file_bytes
 from second_opinion.tables.reader import Column, read_table
 
@@ -49,7 +51,12 @@ def _files(sources: list[Path], pattern: str) -> Iterator[tuple[int, str, bytes]
         if source.is_file():
             members = archive_members(source)
         else:
-            paths = (path for path in source.rglob("*") if re.fullmatch(pattern, path.name))
+            paths = (
+                Path(folder, name)
+                for folder, _, names in os.walk(source, followlinks=True)
+                for name in names
+                if re.fullmatch(pattern, name)
+            )
             members = ((path.relative_to(source).as_posix(), file_bytes(path)) for path in paths)
         for name, content in members:
             if match := re.fullmatch(pattern, name.rpartition("/")[2]):
@@ -181,7 +188,7 @@ def read_2012(sources: list[Path], outcome_files: list[Path]) -> Cohort:
     )
     static = static.join(one_hot(stays["icu_type"], ICU_TYPES.values()))
     rows = Measurements(stay[kept], variable[kept], hour[kept], value[kept])
-    return assemble("own", "own", stays, static, rows, variables, flow)
+    return assemble("own", "own", stays, static, rows, variables, flow, source="physionet-2012")
 
 
 def read_2019(sources: list[Path]) -> Cohort:
@@ -229,4 +236,4 @@ def read_2019(sources: list[Path]) -> Cohort:
     flow = Flow()
     flow.count("Files read", "stays", len(places))
     flow.count("Values read", "measurements", len(rows.stay))
-    return assemble("own", "own", stays, static, rows, variables, flow)
+    return assemble("own", "own", stays, static, rows, variables, flow, source="physionet-2019")

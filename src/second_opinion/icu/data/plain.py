@@ -11,10 +11,10 @@ import numpy as np
 import pandas as pd
 
 from second_opinion.audit.disclosure import SMALLEST
+from second_opinion.audit.flow import Flow
 from second_opinion.errors import InputError
 from second_opinion.icu.cohort import MAX_HOURS, Cohort, Measurements
-from second_opinion.icu.data.assemble import MAX_STAY, Flow, Variable, assemble, one_hot
-from second_opinion.icu.labels import MORTALITY_HOUR
+from second_opinion.icu.data.assemble import MAX_STAY, Variable, assemble, one_hot
 from second_opinion.tables.cells import spelling
 from second_opinion.tables.reader import Column, Table, read_table
 
@@ -66,8 +66,6 @@ def read_plain(stays_file: Path, measurements_file: Path, static: tuple[str, ...
     rows, variables = _measurements(read_table(measurements_file, MEASUREMENTS), stays, flow)
 
     last = pd.Series(rows.hour).groupby(rows.stay).max().reindex(stays.index).fillna(0)
-    # With no length of stay, a record may stop before the hour when mortality is predicted.
-    last = last.clip(lower=MORTALITY_HOUR if "mortality" in stays else 0)
     stays["hours"] = stays.reindex(columns=["los_hours"])["los_hours"].fillna(last)
     if stays["hours"].clip(upper=MAX_HOURS).sum() * 2 * len(variables) > MAX_CELLS:
         raise InputError(

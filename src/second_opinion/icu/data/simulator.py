@@ -14,9 +14,10 @@ No model can beat these risks, since it sees the severity only through noise.
 import numpy as np
 import pandas as pd
 
+from second_opinion.audit.flow import Flow
 from second_opinion.errors import InputError
 from second_opinion.icu.cohort import Cohort, Measurements
-from second_opinion.icu.data.assemble import Flow, Variable, assemble, one_hot
+from second_opinion.icu.data.assemble import Variable, assemble, one_hot
 from second_opinion.icu.labels import HORIZON
 from second_opinion.icu.tasks import BUCKET_EDGES, Task
 
@@ -156,6 +157,7 @@ def simulate_cohort(stays: int = 1000, seed: int = 0) -> Cohort:
         rows,
         [Variable(name, unit) for name, unit in zip(SIGNS["name"], SIGNS["unit"], strict=True)],
         flow,
+        source="simulator",
         phenotypes=pd.DataFrame(rng.random(risk.shape) < risk, columns=names),
         truth={"band": band, "stay": stay, "severity": level, "phenotyping": risk},
     )

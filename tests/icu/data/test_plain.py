@@ -46,8 +46,6 @@ def test_check_counts_however_small_the_cohort(tmp_path):
 @pytest.mark.parametrize(
     ("stays", "tasks"),
     [
-        ("mortality\n007,1,yes\n7,2,no", {"mortality": {"samples": 2, "positives": 1}}),
-        ("mortality\n007,1,\n7,2,0", {"mortality": {"samples": 1, "positives": 0}}),
         ("los_hours\n007,1,6\n7,2,", {"length_of_stay": {"samples": 2}}),
         # With no length of stay, the hours run to the last measurement.
         ("death_hour\n007,1,30\n7,2,", {"decompensation": {"samples": 4, "positives": 2}}),
@@ -55,7 +53,7 @@ def test_check_counts_however_small_the_cohort(tmp_path):
         (
             "mortality,death_hour\n007,1,1,\n7,2,1,3",
             {
-                "mortality": {"samples": 1, "positives": 1},
+                "mortality": {"samples": 0, "positives": 0},
                 "decompensation": {"samples": 0, "positives": 0},
             },
         ),
@@ -114,10 +112,14 @@ def test_names_that_few_patients_share_are_replaced(tmp_path):
         (
             "007,NA,1,50,50\n7,NA,0,10,\n",
             "",
-            'stays.csv: no stays are left at the step "Rows read"',
+            "stays.csv: no stays are left after the step .Rows read",
         ),
-        ("007,1,NA,140\n7,", "8,", 'no measurements are left at the step "Its stay_id is in'),
-        ("1,NA,140\n7,2", "99,NA,140\n7,99", 'no measurements are left at the step "Taken during'),
+        ("007,1,NA,140\n7,", "8,", "no measurements are left after the step .Its stay_id is in"),
+        (
+            "1,NA,140\n7,2",
+            "99,NA,140\n7,99",
+            "no measurements are left after the step .Taken during",
+        ),
     ],
 )
 def test_bad_input_gets_one_message(tmp_path, old, new, message):

@@ -1,10 +1,8 @@
 import numpy as np
-import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from second_opinion.errors import InputError
-from second_opinion.icu.data.assemble import Flow, Variable
+from second_opinion.icu.data.assemble import Variable
 from tests.icu.cohorts import ROWS, cohort_of
 
 HOURS = [10, 3.5, 0]
@@ -55,13 +53,3 @@ def test_a_long_stay_is_cut_without_spilling_into_the_next():
     cohort = cohort_of([(0, 0, 400.5, 1)], hours=[500, 2])
     assert cohort.lengths.tolist() == [400, 2]
     assert np.isnan(cohort.inputs[:, 0]).all()
-
-
-def test_an_empty_flow_names_the_step_that_emptied_it():
-    flow = Flow()
-    kept = flow.keep("Adults", "stays", [True, False])
-    flow.require("stays", "file")
-    flow.keep("Not moved", "stays", [False, True], kept)
-    flow.count("Later", "stays", 0)
-    with pytest.raises(InputError, match='file: no stays are left at the step "Not moved"'):
-        flow.require("stays", "file")

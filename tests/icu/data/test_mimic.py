@@ -180,7 +180,7 @@ def test_gzip_upper_case_and_windows_files_read_the_same(tables):
     ("table", "old", "new", "message"),
     [
         ("PATIENTS", "dob", "born", "PATIENTS.csv, row 1: the column 'dob' is missing"),
-        ("PATIENTS", "1850", "2140", 'no stays are left at the step "Aged 18 or over"'),
+        ("PATIENTS", "1850", "2140", "no stays are left after the step .Aged 18 or over"),
         ("PATIENTS", "\n1,", "\n1,2,F,1850-01-01,\n1,", "a stay is listed twice"),
         (
             "CHARTEVENTS",
