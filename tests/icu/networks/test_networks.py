@@ -156,7 +156,6 @@ def test_a_prediction_depends_on_no_later_hour_and_no_other_stay(name, lengths, 
 
 @pytest.mark.parametrize("name", NETWORKS)
 def test_large_float32_batches_agree_with_float64(name):
-    """Only these take the oneDNN route."""
     torch.manual_seed(0)
     model = NETWORKS[name](40, 3, 1, 96, dropout=0.0, **{"skip": 2} if name == "dr_agent" else {})
     stays = torch.randn(140, 6, 40), torch.randn(140, 3), torch.randint(4, 7, (140,))

@@ -21,12 +21,12 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.svm import SVC
-from torch import Tensor
+from torch import Tensor, nn
 
 from second_opinion.icu.checks.features import describe, hourly_series, in_steps
 from second_opinion.icu.cohort import Measurements, Split
 from second_opinion.icu.fast.kernels import Recurrence
-from second_opinion.icu.fast.layers import Dropout, Linear
+from second_opinion.icu.fast.layers import Dropout
 from second_opinion.icu.fast.packing import Batch
 from second_opinion.icu.networks.base import Network
 from second_opinion.icu.scaling import fit_scaler
@@ -172,9 +172,9 @@ class StepNetwork(Network):
     def __init__(self, n_inputs: int, n_static: int, n_outputs: int, multiclass: bool) -> None:
         super().__init__(multiclass)
         self.input_dropout, self.dropout = Dropout(0.3), Dropout(0.5)
-        self.embed = Linear(2 * n_inputs + n_static, 128)
+        self.embed = nn.Linear(2 * n_inputs + n_static, 128)
         self.gru = Recurrence(128, 32)
-        self.output = Linear(128 + 32, n_outputs)
+        self.output = nn.Linear(128 + 32, n_outputs)
 
     def forward(self, batch: Batch) -> Tensor:
         values = self.input_dropout(torch.cat([batch.values, batch.values.abs()], 1))

@@ -5,7 +5,6 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from second_opinion.icu.fast.layers import Linear
 from second_opinion.icu.fast.packing import Batch, pack
 
 
@@ -15,7 +14,7 @@ class Network(nn.Module):
     The outputs are one softmax if ``multiclass``, and separate sigmoids otherwise.
     """
 
-    output: Linear
+    output: nn.Linear
 
     def __init__(self, multiclass: bool) -> None:
         super().__init__()

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from second_opinion.icu.fast.kernels import Recurrence
-from second_opinion.icu.fast.layers import Dropout, Linear
+from second_opinion.icu.fast.layers import Dropout, TanhLayer
 from second_opinion.icu.fast.packing import Batch
 from second_opinion.icu.networks.base import Network
 
@@ -30,17 +30,17 @@ class Dipole(Network):
     ) -> None:
         super().__init__(multiclass)
         self.gru = Recurrence(n_inputs + n_static, hidden_size)
-        self.query_key = Linear(hidden_size, 2 * attention_size)
+        self.query_key = nn.Linear(hidden_size, 2 * attention_size)
         self.score = nn.Linear(attention_size, 1, bias=False)
-        self.combine = Linear(2 * hidden_size, hidden_size)
+        self.combine = TanhLayer(2 * hidden_size, hidden_size)
         self.dropout = Dropout(dropout)
-        self.output = Linear(hidden_size, n_outputs)
+        self.output = nn.Linear(hidden_size, n_outputs)
 
     def forward(self, batch: Batch) -> Tensor:
         states = self.gru(batch, batch.with_static(batch.values))
         rows = torch.cat([self.query_key(states), states], 1)
         context = batch.by_stay(self._attend, rows, hourly=batch.hourly)
-        combined = self.combine(torch.cat([context, batch.answered(states)], 1), tanh=True)
+        combined = self.combine(torch.cat([context, batch.answered(states)], 1))
         return self.output(self.dropout(combined))
 
     def _attend(self, stays: Tensor, asked: Tensor) -> Tensor:

@@ -24,7 +24,7 @@ import torch
 from torch import Tensor, nn
 
 from second_opinion.icu.fast.kernels import Recurrence
-from second_opinion.icu.fast.layers import Dropout, Linear
+from second_opinion.icu.fast.layers import Dropout
 from second_opinion.icu.fast.packing import Batch
 from second_opinion.icu.networks.agents import Agent, Watcher, draw
 from second_opinion.icu.networks.base import Network
@@ -100,8 +100,8 @@ class DrAgent(Network):
         self.first = nn.Linear(n_static, hidden_size, bias=False) if self.n_static else None
         self.gru = Recurrence(n_inputs, hidden_size)
         self.dropout = Dropout(dropout)
-        self.head = Linear(hidden_size + self.n_static, head_size)
-        self.output = Linear(head_size, n_outputs)
+        self.head = nn.Linear(hidden_size + self.n_static, head_size)
+        self.output = nn.Linear(head_size, n_outputs)
         # Made last, so that under one seed the variants start from the same predictor.
         sees = {"primary": n_inputs + self.n_static, "history": hidden_size + self.n_static}
         learners = self.names if skip == "learned" else ()
@@ -158,7 +158,7 @@ class DrAgent(Network):
 
         states = self.gru(batch, values, self.first(batch.static) if self.first else None, choose)
         if history and watcher and sample:
-            policy, baseline = history(watcher.seen)
+            policy, baseline = history(watcher.seen, watcher.hidden)
             policies, baselines = [*policies, policy], [*baselines, baseline]
         return Rollout(states, skips[:, :n_agents], policies, baselines)
 

@@ -1,9 +1,9 @@
 """The GRU baseline ("Baseline models", 3)."""
 
-from torch import Tensor
+from torch import Tensor, nn
 
 from second_opinion.icu.fast.kernels import Recurrence
-from second_opinion.icu.fast.layers import Dropout, Linear
+from second_opinion.icu.fast.layers import Dropout
 from second_opinion.icu.fast.packing import Batch
 from second_opinion.icu.networks.base import Network
 
@@ -24,7 +24,7 @@ class GRU(Network):
         super().__init__(multiclass)
         self.gru = Recurrence(n_inputs + n_static, hidden_size)
         self.dropout = Dropout(dropout)
-        self.output = Linear(hidden_size, n_outputs)
+        self.output = nn.Linear(hidden_size, n_outputs)
 
     def forward(self, batch: Batch) -> Tensor:
         states = self.gru(batch, batch.with_static(batch.values))

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
-from second_opinion.icu.fast.layers import Dropout, Linear
+from second_opinion.icu.fast.layers import Dropout
 from second_opinion.icu.fast.packing import Batch
 from second_opinion.icu.networks.base import Network
 from second_opinion.icu.scaling import Scaler, fit_scaler
@@ -28,9 +28,9 @@ class MLP(Network):
         multiclass: bool = False,
     ) -> None:
         super().__init__(multiclass)
-        self.hidden = Linear(n_inputs + n_static, hidden_size)
+        self.hidden = nn.Linear(n_inputs + n_static, hidden_size)
         self.dropout = Dropout(dropout)
-        self.output = Linear(hidden_size, n_outputs)
+        self.output = nn.Linear(hidden_size, n_outputs)
 
     def forward(self, batch: Batch) -> Tensor:
         rows = batch.answered(batch.with_static(batch.values))

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from second_opinion.icu.fast.layers import Dropout, Linear
+from second_opinion.icu.fast.layers import Dropout
 from second_opinion.icu.fast.packing import Batch
 from second_opinion.icu.networks.base import Network
 
@@ -15,8 +15,10 @@ class Block(nn.Module):
     def __init__(self, width: int, heads: int, dropout: float) -> None:
         super().__init__()
         self.heads = heads
-        self.query_key_value, self.merge = Linear(width, 3 * width), Linear(width, width)
-        self.feed_forward = nn.Sequential(Linear(width, width), nn.ReLU(), Linear(width, width))
+        self.query_key_value, self.merge = nn.Linear(width, 3 * width), nn.Linear(width, width)
+        self.feed_forward = nn.Sequential(
+            nn.Linear(width, width), nn.ReLU(), nn.Linear(width, width)
+        )
         self.norms = nn.ModuleList([nn.LayerNorm(width), nn.LayerNorm(width)])
         self.dropout = Dropout(dropout)
 
@@ -57,11 +59,11 @@ class SAnD(Network):
     ) -> None:
         super().__init__(multiclass)
         self.kernel_size, self.factor = kernel_size, factor
-        self.embed = Linear(kernel_size * n_inputs + n_static, hidden_size)
+        self.embed = nn.Linear(kernel_size * n_inputs + n_static, hidden_size)
         self.dropout = Dropout(dropout)
         self.blocks = nn.ModuleList(Block(hidden_size, heads, dropout) for _ in range(blocks))
-        self.interpolated = Linear(hidden_size, factor * n_outputs)
-        self.output = Linear(hidden_size, n_outputs)
+        self.interpolated = nn.Linear(hidden_size, factor * n_outputs)
+        self.output = nn.Linear(hidden_size, n_outputs)
 
     def forward(self, batch: Batch) -> Tensor:
         values = functional.pad(batch.values, (0, 0, batch.sizes[0], 0))

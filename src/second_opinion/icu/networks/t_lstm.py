@@ -5,15 +5,9 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
-from second_opinion.icu.fast.layers import (
-    Dropout,
-    Linear,
-    for_loop,
-    product,
-    tanh_,
-    weight_gradient,
-)
+from second_opinion.icu.fast.layers import Dropout, tanh_, through_tanh_
 from second_opinion.icu.fast.packing import Batch
 from second_opinion.icu.networks.base import Network
 
@@ -39,11 +33,11 @@ class TLSTM(Network):
     ) -> None:
         super().__init__(multiclass)
         self.n_variables = n_variables
-        self.input = Linear(n_inputs + n_static, 4 * hidden_size)
+        self.input = nn.Linear(n_inputs + n_static, 4 * hidden_size)
         self.state = nn.Linear(hidden_size, 4 * hidden_size, bias=False)
-        self.short_term = Linear(hidden_size, hidden_size)
+        self.short_term = nn.Linear(hidden_size, hidden_size)
         self.dropout = Dropout(dropout)
-        self.output = Linear(hidden_size, n_outputs)
+        self.output = nn.Linear(hidden_size, n_outputs)
         nn.init.orthogonal_(self.input.weight)
         nn.init.orthogonal_(self.state.weight)
         # A forget gate that starts open is the usual way to let an LSTM learn long memories.
@@ -72,14 +66,13 @@ class _Recurrence(torch.autograd.Function):
         ctx: Any, a: Tensor, fade: Tensor, w_h: Tensor, w_d: Tensor, b_d: Tensor, sizes: list[int]
     ) -> Tensor:
         ctx.save_for_backward(w_h, w_d)
-        w_h, w_d = for_loop(w_h), for_loop(w_d)
         h = c = a.new_zeros(sizes[0], len(w_d))
         steps, states = [], []
         for a_t, fade_t in zip(a.split(sizes), fade.split(sizes), strict=True):
             h_before, c_before = h[: len(a_t)], c[: len(a_t)]
-            short = tanh_(product(c_before, w_d, b_d))
+            short = tanh_(functional.linear(c_before, w_d, b_d))
             faded = torch.addcmul(c_before, short, fade_t)
-            gates = product(h_before, w_h).add_(a_t)
+            gates = torch.addmm(a_t, h_before, w_h.T)
             i, f, g, o = gates.chunk(4, 1)
             # One sigmoid serves all four gates, with tanh(g) = 2 sigmoid(2 g) - 1.
             g.add_(g)
@@ -95,8 +88,8 @@ class _Recurrence(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor | None, ...]:
-        w_h, w_d = (weight.T for weight in ctx.saved_tensors)
-        d_states, through_tanh = gradients[0], torch.ops.aten.tanh_backward
+        w_h, w_d = ctx.saved_tensors
+        d_states = gradients[0]
         d_a, d_short = d_states.new_empty(len(d_states), 4 * len(w_d)), torch.empty_like(d_states)
         # A stay's rows here are still zero when the loop reaches its last hour.
         later_h, later_c = d_states.new_zeros(2, ctx.sizes[0], len(w_d))
@@ -105,14 +98,14 @@ class _Recurrence(torch.autograd.Function):
             _, _, short, fade, faded, gates, candidate, squashed = step
             (i, f, _, o), (d_i, d_f, d_g, d_o) = gates.chunk(4, 1), d_a_t.chunk(4, 1)
             d_h, d_c = later_h[: len(gates)].add_(d_state), later_c[: len(gates)]
-            d_c.add_(through_tanh(d_h * o, squashed))
+            d_c.add_(through_tanh_(d_h * o, squashed))
             torch.mul(d_c, candidate, out=d_i)
             torch.mul(d_c, faded, out=d_f)
             torch.mul(d_c, i, out=d_g).mul_(4)
             torch.mul(d_h, squashed, out=d_o)
             d_a_t.mul_(torch.addcmul(gates, gates, gates, value=-1))
-            d_h.copy_(product(d_a_t, w_h))
-            torch.mul(through_tanh(d_c.mul_(f), short), fade, out=d_short_t)
-            d_c.add_(product(d_short_t, w_d))
+            torch.mm(d_a_t, w_h, out=d_h)
+            through_tanh_(torch.mul(d_c.mul_(f), fade, out=d_short_t), short)
+            d_c.addmm_(d_short_t, w_d)
         h, c = (torch.cat([step[part] for step in ctx.steps]) for part in (0, 1))
-        return d_a, None, weight_gradient(h, d_a), weight_gradient(c, d_short), d_short.sum(0), None
+        return d_a, None, d_a.T @ h, d_short.T @ c, d_short.sum(0), None
