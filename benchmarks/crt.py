@@ -11,7 +11,7 @@ from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
 from benchmarks.harness import Row, seconds
 from second_opinion import crt
 from second_opinion.crt.commands import write_tables
-from second_opinion.crt.features import assemble
+from second_opinion.crt.features import with_bigrams
 
 PAPER_RECIPIENTS = 2641
 
@@ -20,7 +20,8 @@ def bench_crt_text_features():
     """Each fold refits LMI and idf. We do it from counts; scikit-learn reads the text again."""
     hospital = crt.simulate_hospital(400, notes=75)
     truth, notes = hospital.truth.query("included"), hospital.tables["notes"]
-    features = assemble({}, notes, truth.index, np.arange(0))
+    features = with_bigrams(crt.Features.of({}, truth.index), notes)
+    features = crt.with_note_vectors(features, notes, np.arange(0))
     texts = notes["text"][notes["patient_id"].isin(truth.index)].tolist()
 
     def ours():
@@ -44,8 +45,8 @@ def _files_to_model(recipients):
             cohort = crt.build_cohort(records)
             y = cohort.patients["reduced_benefit"].to_numpy(int)
             split = crt.split_patients(y)
-            features = crt.make_features(crt.before_implant(records, cohort), split[0])
-            crt.predict(features, y, [split], {"risk": crt.Candidate("xgboost")})
+            features = crt.make_features(crt.before_implant(records, cohort))
+            crt.fit_model(features, y, split[0], crt.MODELS["xgboost"][0])
 
         with mock.patch.dict(os.environ, SECOND_OPINION_CACHE=f"{folder}/cache"):
             return seconds(run, 1, False)

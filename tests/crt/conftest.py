@@ -29,5 +29,10 @@ def split(y):
 
 
 @pytest.fixture(scope="session")
-def features(records, cohort, split):
-    return crt.make_features(crt.before_implant(records, cohort), split[0], dimensions=8)
+def past(records, cohort):
+    return crt.before_implant(records, cohort)
+
+
+@pytest.fixture(scope="session")
+def features(past, split):
+    return crt.with_note_vectors(crt.make_features(past), past.tables["notes"], split[0], 8)

@@ -1,4 +1,3 @@
-import zipfile
 from dataclasses import replace
 from math import log
 
@@ -11,12 +10,16 @@ from sklearn.preprocessing import StandardScaler
 
 from second_opinion import crt
 from second_opinion.crt import text
-from second_opinion.crt.features import assemble
+from second_opinion.crt.features import top_bigrams, with_bigrams
 from second_opinion.crt.structured import structured_features
-from second_opinion.crt.transformers import local_mutual_information
-from second_opinion.evaluation.ranking import auroc
+from second_opinion.crt.transformers import BoundedScaler, NoteVectors, local_mutual_information
 from second_opinion.runtime.fingerprints import digest
-from tests.crt.folders import IMPLANT, past, responders, write
+from tests.crt import folders
+from tests.crt.folders import IMPLANT, responders, write
+
+
+def with_vectors(past, train):
+    return crt.with_note_vectors(crt.make_features(past), past.tables["notes"], train, 8)
 
 
 def content(features):
@@ -45,7 +48,7 @@ def test_nothing_on_or_after_the_implant_changes_a_feature(hospital, cohort, spl
     changed = crt.with_findings(crt.read_hospital(replace(hospital, tables=tables)))
 
     def made(cohort):
-        return content(crt.make_features(crt.before_implant(changed, cohort), split[0], 8))
+        return content(with_vectors(crt.before_implant(changed, cohort), split[0]))
 
     assert made(cohort) == content(features)
     assert made(replace(cohort, implants=implants + pd.Timedelta(days=1))) != content(features)
@@ -59,7 +62,7 @@ def test_training_features_do_not_depend_on_test_patients(records, cohort, y, sp
         name: rows if name == "patients" else rows[~rows["patient_id"].isin(held_out)]
         for name, rows in history.tables.items()
     }
-    without = crt.make_features(replace(history, tables=tables), train, 8)
+    without = with_vectors(replace(history, tables=tables), train)
     ours, theirs = (
         crt.feature_pipeline(each).fit_transform(each.table.iloc[train], y[train])
         for each in (features, without)
@@ -85,7 +88,7 @@ def test_structured_features_by_hand(tmp_path):
         diagnoses=[(i, "2009-01-01", "I42.0" if i < "c" else "425.4", "") for i in ids],
         medications=[(i, "2009-01-01", "Bumetanide 1 mg", "Loop") for i in ids],
     )
-    groups = structured_features(past(tmp_path).tables)
+    groups = structured_features(folders.past(tmp_path).tables)
     assert groups["labs"].loc["a"].to_dict() == {
         "k count": 4,
         "k abnormal": 2,
@@ -105,8 +108,8 @@ def test_structured_features_by_hand(tmp_path):
 
 def test_bigram_counts_equal_scikit_learns(hospital):
     notes = [*hospital.tables["notes"]["text"][:300], "", "Œdème 2+ pitting_edema; the 5mg"]
-    tokens, words = text.tokenise(notes)
-    rows, bigrams = text.bigram_counts([tokens[:100], [], tokens[100:]], words)
+    owned = pd.DataFrame({"patient_id": ["a"] * 100 + ["c"] * 202, "text": notes})
+    rows, bigrams = text.count_bigrams(owned, pd.Index(["a", "b", "c"]))
     counter = CountVectorizer(
         ngram_range=(2, 2), stop_words="english", token_pattern=r"[^\W\d_]{2,}"
     )
@@ -121,7 +124,7 @@ def test_scaling_is_scikit_learns_with_outliers_bounded():
     values = np.random.default_rng(0).normal(size=(200, 3))
     values[0], values[1:, 2] = [np.nan, 1e6, 7], 7
     expected = np.nan_to_num(StandardScaler().fit_transform(values)).clip(-5, 5)
-    np.testing.assert_allclose(crt.BoundedScaler().fit_transform(values), expected, atol=1e-6)
+    np.testing.assert_allclose(BoundedScaler().fit_transform(values), expected, atol=1e-6)
 
 
 def test_lmi_is_the_papers_formula():
@@ -133,65 +136,30 @@ def test_note_vectors_equal_tf_idf_weighted_means(features):
     notes = features.table["note vectors"]
     tf_idf = TfidfTransformer(norm="l1").fit(sparse.vstack(list(notes[:50])))
     expected = [(tf_idf.transform(own) @ features.vectors).mean(axis=0) for own in notes[50:]]
-    ours = crt.NoteVectors(features.vectors).fit(notes[:50]).transform(notes[50:])
+    ours = NoteVectors(features.vectors).fit(notes[:50]).transform(notes[50:])
     np.testing.assert_allclose(ours, expected, atol=1e-5)
 
 
-def test_a_phrase_that_few_patients_share_is_never_listed():
-    texts = ["secret phrase " * 50] * 10 + ["shared words"] * 11 + ["plain text " * 9] * 20
-    notes = pd.DataFrame({"patient_id": range(41), "text": texts})
-    everyone, y = np.arange(41), (np.arange(41) < 21).astype(int)
-    features = assemble({}, notes, notes.index, everyone, 4)
-    assert list(crt.top_bigrams(features, y, everyone)["bigram"]) == ["shared words"]
-    assert crt.top_bigrams(features, y, everyone, 10)["bigram"][0] == "secret phrase"
+def test_top_bigrams_count_the_patients_who_share_each():
+    texts = ["rare phrase " * 50] * 2 + ["shared words"] * 11 + ["plain text " * 9] * 20
+    notes = pd.DataFrame({"patient_id": range(33), "text": texts})
+    everyone, y = np.arange(33), (np.arange(33) < 13).astype(int)
+    top = top_bigrams(with_bigrams(crt.Features.of({}, notes.index), notes), y, everyone)
+    assert top["bigram"].tolist() == ["rare phrase", "phrase rare", "shared words"]
+    assert top["patients"].tolist() == [2, 2, 11]
 
 
-@pytest.mark.slow
-def test_structured_features_predict_real_readmissions(tmp_path, data):
-    """Heart-failure encounters of the UCI diabetes data set, in the CRT tables' format."""
-    with zipfile.ZipFile(data("uci-diabetes-130") / "dataset_diabetes.zip") as archive:
-        file = archive.open("dataset_diabetes/diabetic_data.csv")
-        visits = pd.read_csv(file, dtype=str, keep_default_na=False, index_col="patient_nbr")
-    listed = ["diag_1", "diag_2", "diag_3"]
-    visits = visits[(visits[listed] == "428").any(axis=1)]
-    assert (len(visits), visits.index.nunique()) == (17_464, 13_111)
-    visits = visits[~visits.index.duplicated()][:5000]  # each patient's first: nothing later leaks
-    rows, left = visits.to_dict("index").items(), pd.Timestamp("2010-03-01")
-    tables = responders(list(visits.index))
-    tables["patients"] = [
-        (
-            i,
-            f"{2005 - int(v['age'][1:].split('-')[0])}-01-01",
-            v["gender"].split("/")[0],
-            v["race"],
-            "",
-        )
-        for i, v in rows
-    ]
-    tables["diagnoses"] = [(i, left, v[c], "9") for i, v in rows for c in listed if v[c] != "?"]
-    drugs = visits.loc[:, "metformin":"insulin"].columns
-    tables["medications"] = [(i, left, d, "") for i, v in rows for d in drugs if v[d] != "No"]
-    tables["labs"] = [
-        (i, left, "a1c", v["A1Cresult"], "") for i, v in rows if ">" in v["A1Cresult"]
-    ]
-    tables["encounters"] = [
-        (i, left - pd.Timedelta(days=int(v["time_in_hospital"])), left, "IP", v["number_diagnoses"])
-        for i, v in rows
-    ] + [
-        (i, *[left - pd.Timedelta(days=20 + k)] * 2, kind, "")
-        for i, v in rows
-        for kind, column in (("IP", "number_inpatient"), ("OP", "number_outpatient"))
-        for k in range(int(v[column]))
-    ]
-    (tmp_path / "ccs.csv").symlink_to(data("ccs") / "ccs_multi_dx_tool_2015.csv")
-    history = past(write(tmp_path, **tables))
-    # The codes are cut to three digits, and one such as 414 then straddles two CCS chapters.
-    unmapped = history.tables["diagnoses"].query("ccs.str.len() == 0")["code"]
-    assert unmapped.mode()[0] == "414" and len(unmapped) < 0.2 * len(history.tables["diagnoses"])
-    y = (visits["readmitted"][history.tables["patients"].index] != "NO").to_numpy(int)
-    train, test = crt.split_patients(y)
-    features = crt.make_features(history, train, 2)
-    assert features.table["diagnoses: ccs 7.2.11"].all()
-    chosen = crt.select_model(features, y, train)
-    risk = crt.predict_test(features, y, (train, test), chosen)
-    assert 0.56 < auroc(y[test], risk) < 0.75  # three standard errors above chance, and no leak
+def test_a_second_cohort_gets_the_first_cohorts_columns(past, features, y, split):
+    """Three patients are too few for any code or bigram to be kept on their own."""
+    few = past.tables["patients"].index[[5, 6, 7]]
+    tables = {
+        name: rows.loc[few] if name == "patients" else rows[rows["patient_id"].isin(few)]
+        for name, rows in past.tables.items()
+    }
+    rows = crt.second_cohort(features, past, replace(past, tables=tables))
+    expected = features.table.loc[few]
+    pd.testing.assert_frame_equal(
+        rows.select_dtypes("number"), expected.select_dtypes("number"), check_dtype=False
+    )
+    model = crt.fit_model(features, y, split[0], crt.MODELS["lr"][-1])
+    np.testing.assert_allclose(model.predict_proba(rows), model.predict_proba(expected), atol=1e-6)

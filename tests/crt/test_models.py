@@ -1,17 +1,19 @@
-from itertools import combinations
-
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 from scipy import stats
 from sklearn import metrics
+from sklearn.ensemble import ExtraTreesClassifier
+from sklearn.linear_model import LinearRegression, RidgeClassifier
 from sklearn.model_selection import cross_val_predict
+from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
 
 from second_opinion import crt
-from second_opinion.crt import selection
+from second_opinion.crt.checks import controls, describe
+from second_opinion.crt.classifiers import named_models
+from second_opinion.crt.decisions import decision_curve
+from second_opinion.crt.fitting import Candidate
 from second_opinion.errors import InputError
 
 
@@ -39,50 +41,47 @@ def test_scores_equal_scikit_learns(threshold):
 
 
 def test_net_benefit_by_hand():
-    curve = crt.decision_curve([1, 1, 0, 0, 0], [0.9, 0.1, 0.8, 0.1, 0.1])
+    curve = decision_curve([1, 1, 0, 0, 0], [0.9, 0.1, 0.8, 0.1, 0.1])
     assert list(curve.loc[0.2]) == pytest.approx([(1 - 1 / 4) / 5, (2 - 3 / 4) / 5])
     assert curve["model"].loc[0.95] == 0
 
 
-@given(n=st.integers(5, 400), seed=st.integers(0, 99))
-def test_private_curves_reveal_no_small_count(n, seed):
-    y, risk = noisy(n, seed)
-    cells = crt.disclosable(y, risk, 11, first=[0.9])[["tp", "fp", "fn", "tn"]].to_numpy()
-    revealed = np.abs([*cells, *(a - b for a, b in combinations(cells, 2))])
-    assert not ((revealed > 0) & (revealed < 11)).any()
-    assert n < 200 or len(np.unique(cells, axis=0)) >= 2
-    assert crt.nearest_thresholds(crt.disclosable(y, risk, 1), 0.07, 0.504) == [0.07, 0.5]
+def test_the_flag_rate_rule_flags_28_of_200():
+    risk = np.random.default_rng(0).random(200)
+    assert (risk >= crt.thresholds(risk)["flag-rate"]).sum() == 28
 
 
-def test_private_calibration_bins_are_large_enough():
-    y, risk = noisy(300)
-    bins = crt.calibration_bins(y, risk, 11)
-    assert 1 < len(bins) < len(crt.calibration_bins(y, risk)) == 10
-    assert min(bins["events"].min(), (bins["n"] - bins["events"]).min()) >= 11
-
-
-def test_table_2_agrees_with_scipy_and_hides_small_counts():
+def test_table_2_agrees_with_scipy():
     y, risk = noisy(200)
-    traits = pd.DataFrame(
-        {"high": risk > 0.5, "risk": risk, "rare": np.arange(200) < 12}, dtype=float
-    )
-    table = crt.table_2(traits, y)
-    assert table["p"]["high"] == pytest.approx(
-        stats.chi2_contingency(pd.crosstab(risk > 0.5, y), False).pvalue
-    )
-    assert table["p"]["risk"] == pytest.approx(
-        stats.ttest_ind(risk[y == 1], risk[y == 0], equal_var=False).pvalue
-    )
+    traits = {"high": risk > 0.5, "risk": risk, "rare": np.arange(200) < 12, "unknown": np.nan}
+    table = describe.table_2(pd.DataFrame(traits, dtype=float), y)
+    chi_square = stats.chi2_contingency(pd.crosstab(risk > 0.5, y), correction=False)
+    welch = stats.ttest_ind(risk[y == 1], risk[y == 0], equal_var=False)
+    assert table["p"]["high"] == pytest.approx(chi_square.pvalue)
+    assert table["p"]["risk"] == pytest.approx(welch.pvalue)
     assert table["all"]["rare"] == 6
-    hidden = crt.table_2(traits, y, 11).isna().all(axis=1)
-    assert hidden.to_dict() == {"high": False, "risk": False, "rare": True}
+    assert table.loc["unknown"].isna().all()
 
 
-def test_a_small_group_cannot_be_recovered_by_subtraction():
-    race = ["a"] * 100 + ["b"] * 40 + ["rare"] * 4
-    patients = pd.DataFrame({"race": race, "sex": "male", "reduced_benefit": [0, 1] * 72})
-    sizes = crt.by_group(patients, noisy(144)[1])["n"].to_dict()
-    assert sizes == {"sex: male": 144, "race: a": 100, "race: b and smaller groups": 44}
+def test_each_group_has_scikit_learns_auroc():
+    y, risk = noisy(101)
+    labels = pd.DataFrame({"race": ["a"] * 60 + [None] * 40 + ["b"]})
+    groups = describe.by_group(labels, y, risk).set_index("group")
+    assert groups["n"].to_dict() == {"a": 60, "unknown": 40, "b": 1}
+    assert groups["estimate"]["a"] == pytest.approx(metrics.roc_auc_score(y[:60], risk[:60]))
+    assert np.isnan(groups["estimate"]["b"])
+
+
+def test_an_interval_counts_the_luck_of_the_seed():
+    """Under one seed of three the model is useless, so a resample of seeds can be too."""
+    y, risk = noisy(500)
+    index = pd.MultiIndex.from_product(
+        [range(3), [1], range(500)], names=["seed", "split", "patient"]
+    )
+    risks = pd.DataFrame({"model": np.concatenate([risk, risk, np.full(500, 0.5)])}, index)
+    aurocs = controls.auroc_draws(y, risks)["model", "auroc"]
+    assert aurocs[0] == pytest.approx((2 * metrics.roc_auc_score(y, risk) + 0.5) / 3)
+    assert aurocs.quantile(0.025) == 0.5
 
 
 @pytest.mark.parametrize(("events", "message"), [(0, "one class"), (10, "too few patients")])
@@ -91,41 +90,65 @@ def test_an_outcome_that_cannot_be_learnt_is_refused(events, message):
         crt.split_patients((np.arange(50) < events).astype(int), source="folder")
 
 
-@pytest.mark.slow
 def test_shared_features_give_what_a_plain_pipeline_gives(features, y):
-    splits, settings = crt.many_splits(y, 1), {"C": 0.01}
-    ours = crt.predict(features, y, splits, {"lr": crt.Candidate("lr", settings)})["lr"]
-    plain = make_pipeline(crt.feature_pipeline(features), crt.make_classifier("lr", settings))
+    classifier = crt.MODELS["lr"][2]
+    ours = controls.cross_validate(features, y, {"lr": Candidate(classifier)}, [0])["lr"]
+    plain = make_pipeline(crt.feature_pipeline(features), classifier)
+    splits = controls.five_splits(y)
     theirs = cross_val_predict(plain, features.table, y, cv=splits, method="predict_proba")
-    np.testing.assert_allclose(crt.once_each(ours), theirs[:, 1], atol=1e-3)
+    np.testing.assert_allclose(controls.once_each(ours), theirs[:, 1], atol=1e-3)
 
 
-@pytest.mark.slow
-def test_selection_never_sees_the_test_outcomes(features, y, split, monkeypatch):
-    monkeypatch.setattr(selection, "GRID", [selection.GRID[i] for i in (0, 3, 4, 9)])
+def test_selection_never_sees_the_test_outcomes(features, y, split):
     train, test = split
     flipped = np.where(np.isin(np.arange(len(y)), test), 1 - y, y)
-    chosen, again = (crt.select_model(features, outcome, train) for outcome in (y, flipped))
+    chosen, again = (crt.select_model(features, outcome, train, "lr") for outcome in (y, flipped))
     pd.testing.assert_frame_equal(chosen.table, again.table)
-    assert chosen.table["Fβ"][0] == chosen.table["Fβ"].max()
-    assert (chosen.table["Fβ"] >= chosen.table["Fβ at 0.5"]).all()
-    risk, same = (crt.predict_test(features, outcome, split, chosen) for outcome in (y, flipped))
-    np.testing.assert_array_equal(risk, same)
+    assert chosen.table["f_beta"][0] == chosen.table["f_beta"].max()
+
+
+def test_any_scikit_learn_classifier_can_be_searched(features, y, split, tmp_path):
+    mine = tmp_path / "mine.py"
+    mine.write_text("from sklearn.naive_bayes import GaussianNB as Bayes")
+    models = {
+        "trees": [ExtraTreesClassifier(10, max_depth=depth) for depth in (2, 3)],
+        "no risks": RidgeClassifier(),
+        "value": GaussianNB(),
+        "file": f"{mine}:Bayes",
+    }
+    chosen, again = (crt.select_model(features, y, split[0], models) for _ in range(2))
+    table = chosen.table.set_index("model")
+    pd.testing.assert_frame_equal(chosen.table, again.table)
+    assert sorted(table["settings"]["trees"]) == ["max_depth 2", "max_depth 3"]
+    assert table["auroc"]["file"] == table["auroc"]["value"]
+    assert list(named_models(f"{mine}:Bayes")) == [*crt.MODELS, "Bayes"]
+    assert list(named_models(f"lr, {mine}:Bayes")) == ["lr", "Bayes"]
+
+
+@pytest.mark.parametrize(
+    ("models", "message"),
+    [("boosting", "not known"), ({"a": LinearRegression()}, "not a scikit-learn classifier")],
+)
+def test_what_is_no_classifier_is_refused(features, y, split, models, message):
+    with pytest.raises(InputError, match=message):
+        crt.select_model(features, y, split[0], models)
 
 
 @pytest.mark.slow
 def test_selecting_bigrams_before_splitting_finds_signal_in_noise(features, y):
-    shuffled = crt.leakage(features, y, 1).loc["shuffled"]
+    shuffled = controls.leakage(features, y, [0]).loc["shuffled"]
     assert abs(shuffled["inside"] - 0.5) < 0.13
     assert shuffled["before"] > 0.7 and shuffled["low"] > 0.1
 
 
-@pytest.mark.slow
-def test_only_a_group_that_knows_the_outcome_adds_to_the_baseline(features, y):
-    rng = np.random.default_rng(0)
-    planted = {"signal: x": y + rng.normal(0, 0.5, len(y)), "noise: x": rng.normal(size=len(y))}
-    table = features.table.filter(regex="^(baseline|guideline)").assign(**planted)
-    own = crt.Features(table, features.bigrams, features.vectors, "")
-    gains = crt.added_value(own, y, crt.many_splits(y, 1)).set_index("group")
+def test_only_a_group_that_knows_the_outcome_adds_to_the_baseline(y):
+    noise = pd.DataFrame(np.random.default_rng(0).normal(size=(len(y), 3)))
+    groups = {
+        "guideline criteria": noise[[0]],
+        "noise": noise[[1]],
+        "signal": noise[[2]].add(2 * y, axis=0),
+    }
+    own = crt.Features.of(groups, noise.index)
+    gains = controls.added_value(own, y, [0], ["guideline criteria"]).set_index("group")
     assert (gains.loc[["signal", "all groups"], "low"] > 0.1).all()
-    assert (gains.loc["noise", "low"] < 0).all()
+    assert gains.loc["noise", "low"] < 0

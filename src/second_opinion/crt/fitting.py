@@ -1,90 +1,95 @@
-"""Fit classifiers on some patients and predict others. A split's features are made once."""
+"""Fit classifiers on some patients and predict others."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from sklearn.calibration import CalibratedClassifierCV
-from sklearn.ensemble import RandomForestClassifier
+from sklearn.compose import ColumnTransformer
 from sklearn.frozen import FrozenEstimator
-from sklearn.linear_model import LogisticRegression
-from sklearn.svm import SVC
-from xgboost import XGBClassifier
+from sklearn.pipeline import Pipeline
 
+from second_opinion.crt.classifiers import Classifier, seeded
 from second_opinion.crt.features import BASELINES, Features, feature_pipeline
 from second_opinion.crt.transformers import LmiBigrams
-from second_opinion.runtime.jobs import run_jobs, seed_for
+from second_opinion.runtime.jobs import run_jobs
 
 Split = tuple[np.ndarray, np.ndarray]  # positions of the training and the held-out patients
 
 
 @dataclass(frozen=True)
 class Candidate:
-    """A classifier and its settings, on all the paper's features or on the named ``groups``.
+    """An unfitted classifier, on all of ``features.groups`` or on the named ``groups``.
 
     Named groups are each divided by the square root of their width, except the baselines. One
     ridge penalty then suits a group of 5 features and one of 200, and hardly shrinks a baseline.
     """
 
-    model: str
-    settings: Mapping[str, Any] = field(default_factory=dict)
+    classifier: Classifier
     groups: tuple[str, ...] = ()
 
 
-def make_classifier(model: str, settings: Mapping[str, Any], seed: int = 0) -> Any:
-    """``lr``, ``svm``, ``random-forest`` or ``xgboost``, unfitted, with ``predict_proba``."""
-    match model:
-        case "lr":
-            return LogisticRegression(max_iter=1000, **settings)
-        case "svm":
-            return CalibratedClassifierCV(SVC(**settings), cv=3, ensemble=False)
-        case "random-forest":
-            return RandomForestClassifier(200, random_state=seed, **settings)
-        case "xgboost":
-            fixed = {
-                "learning_rate": 0.04,
-                "subsample": 0.8,
-                "colsample_bytree": 0.3,
-                "max_bin": 32,
-            }
-            return XGBClassifier(n_jobs=1, random_state=seed, **{**fixed, **settings})
-    raise ValueError(f"There is no model {model!r}.")
-
-
-def _predict_splits(
+def fit_model(
     features: Features,
     y: np.ndarray,
-    splits: Mapping[int, Split],
+    train: np.ndarray,
+    classifier: Classifier,
+    seed: int = 0,
+    groups: Sequence[str] | None = None,
+) -> Pipeline:
+    """The whole pipeline, fitted on the patients at ``train``.
+
+    Its ``predict_proba`` takes rows of ``features.table``, or those of a ``second_cohort``.
+    """
+    steps = [
+        ("features", feature_pipeline(features, groups)),
+        ("classifier", seeded(classifier, seed)),
+    ]
+    return Pipeline(steps).fit(features.table.iloc[train], y[train])
+
+
+def _weights(
+    candidate: Candidate, features: Features, fitted: ColumnTransformer, width: int
+) -> np.ndarray:
+    """What each column is multiplied by for this candidate; 0 for one that it does not read."""
+    weights = np.zeros(width, np.float32)
+    for group in candidate.groups or features.groups:
+        columns = fitted.output_indices_[group]
+        if candidate.groups and group not in BASELINES:
+            weights[columns] = max(columns.stop - columns.start, 1) ** -0.5
+        else:
+            weights[columns] = 1
+    return weights
+
+
+def _predict_split(
+    features: Features,
+    y: np.ndarray,
+    split: Split,
     candidates: Mapping[str, Candidate],
     leak: bool,
     seed: int,
 ) -> pd.DataFrame:
-    uses = {name: one.groups or tuple(features.groups) for name, one in candidates.items()}
-    pipeline = feature_pipeline(features, dict.fromkeys(sum(uses.values(), ())))
+    """The features are the costly step, so they are made once for all the candidates."""
+    train, test = split
+    groups = [group for one in candidates.values() for group in one.groups or features.groups]
+    pipeline = feature_pipeline(features, dict.fromkeys(groups))
     if leak:
         everyone = LmiBigrams().fit(features.table["bigrams"], y)
         pipeline.set_params(groups__bigrams=FrozenEstimator(everyone))
-    frames = []
-    for number, (train, test) in splits.items():
-        known = pipeline.fit_transform(features.table.iloc[train], y[train])
-        unknown = pipeline.transform(features.table.iloc[test])
-        risks = {}
-        for name, one in candidates.items():
-            weights = np.zeros(known.shape[1], np.float32)
-            for group in uses[name]:
-                part = weights[pipeline["groups"].output_indices_[group]]
-                part[:] = max(len(part), 1) ** -0.5 if one.groups and group not in BASELINES else 1
-            if not (used := weights > 0).any():
-                risks[name] = np.full(len(test), y[train].mean())
-                continue
-            classifier = make_classifier(one.model, one.settings, seed_for(seed, number))
+    known = pipeline.fit_transform(features.table.iloc[train], y[train])
+    unknown = pipeline.transform(features.table.iloc[test])
+    risks = {}
+    for name, candidate in candidates.items():
+        weights = _weights(candidate, features, pipeline["groups"], known.shape[1])
+        used = weights > 0
+        if used.any():
+            classifier = seeded(candidate.classifier, seed)
             classifier.fit((known * weights)[:, used], y[train])
-            risks[name] = classifier.predict_proba((unknown * weights)[:, used])[:, 1].astype(float)
-        index = pd.MultiIndex.from_product([[number], test], names=["split", "patient"])
-        frames.append(pd.DataFrame(risks, index))
-    return pd.concat(frames)
+            risks[name] = classifier.predict_proba((unknown * weights)[:, used])[:, 1]
+        else:
+            risks[name] = np.full(len(test), y[train].mean())
+    return pd.DataFrame(risks, test, dtype=float)
 
 
 def predict(
@@ -97,9 +102,10 @@ def predict(
 ) -> pd.DataFrame:
     """Each candidate's risks for each split's held-out patients, indexed by ``split, patient``.
 
-    ``leak`` makes the mistake on purpose: bigrams are selected on all patients, before splitting.
+    Splits count from 1, and a patient is a position in ``features.table``. ``leak`` makes a
+    mistake on purpose: bigrams are selected on all patients, before splitting.
     """
-    batches = np.array_split(np.arange(len(splits)), min(len(splits), 8))
-    jobs = [{"splits": {int(i): splits[i] for i in batch}} for batch in batches]
+    jobs = [{"split": split} for split in splits]
     shared = {"features": features, "y": y, "candidates": candidates, "leak": leak, "seed": seed}
-    return pd.concat(run_jobs(_predict_splits, jobs, shared, "CRT fits"))
+    risks = run_jobs(_predict_split, jobs, shared)
+    return pd.concat(risks, keys=range(1, len(splits) + 1), names=["split", "patient"])

@@ -18,7 +18,9 @@ from second_opinion.crt.text import MIN_COUNT
 def local_mutual_information(counts: np.ndarray) -> np.ndarray:
     """``LMI(w, l) = p(w, l) log(p(l | w) / p(l))`` from counts of shape (labels, bigrams)."""
     joint = counts / max(counts.sum(), 1)
-    return rel_entr(joint, joint.sum(axis=1, keepdims=True) * joint.sum(axis=0))
+    labels = joint.sum(axis=1, keepdims=True)
+    bigrams = joint.sum(axis=0)
+    return rel_entr(joint, labels * bigrams)  # x log(x / y), and 0 where x is 0
 
 
 class CommonColumns(TransformerMixin, BaseEstimator):
@@ -27,8 +29,9 @@ class CommonColumns(TransformerMixin, BaseEstimator):
     def fit(self, X: pd.DataFrame, y: Any = None) -> Self:
         """Choose ``columns_``."""
         values = X.to_numpy(np.float32)
-        varies = np.fmax.reduce(values) > np.fmin.reduce(values)
-        self.columns_ = varies & ((np.abs(values) > 0).sum(axis=0) >= MIN_PATIENTS)
+        varies = np.fmax.reduce(values) > np.fmin.reduce(values)  # these two pass over NaN
+        patients = (np.abs(values) > 0).sum(axis=0)
+        self.columns_ = varies & (patients >= MIN_PATIENTS)
         return self
 
     def transform(self, X: pd.DataFrame) -> np.ndarray:
@@ -49,12 +52,14 @@ class LmiBigrams(TransformerMixin, BaseEstimator):
         common = counts.sum(axis=0) >= MIN_COUNT
         self.lmi_ = local_mutual_information(counts * common)
         best = np.argsort(-self.lmi_, axis=1, kind="stable")[:, : self.k]
-        self.columns_ = np.unique(best[np.take_along_axis(self.lmi_, best, 1) > 0])
+        favoured = np.take_along_axis(self.lmi_, best, axis=1) > 0
+        self.columns_ = np.unique(best[favoured])
         return self
 
     def transform(self, X: pd.Series) -> np.ndarray:
         """The chosen bigrams of each patient."""
-        return np.log1p(sparse.vstack(list(X), "csr")[:, self.columns_].toarray())
+        counts = sparse.vstack(list(X), "csr")
+        return np.log1p(counts[:, self.columns_].toarray())
 
 
 class NoteVectors(TransformerMixin, BaseEstimator):
@@ -102,4 +107,5 @@ class BoundedScaler(TransformerMixin, BaseEstimator):
 
     def transform(self, X: np.ndarray) -> np.ndarray:
         """The scores."""
-        return np.nan_to_num((X - self.mean_) / self.sd_).clip(-5, 5).astype(np.float32)
+        scores = np.nan_to_num((X - self.mean_) / self.sd_)
+        return scores.clip(-5, 5).astype(np.float32)

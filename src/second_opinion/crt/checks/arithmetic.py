@@ -9,8 +9,8 @@ from scipy import stats
 from statsmodels.stats.proportion import proportion_confint
 
 from second_opinion.audit.papers import published
-from second_opinion.crt.checks.decisions import f_beta
 from second_opinion.crt.checks.describe import chi_square_p
+from second_opinion.crt.decisions import f_beta
 
 
 def paper_figures() -> pd.Series:

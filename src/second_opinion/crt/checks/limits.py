@@ -2,12 +2,12 @@
 
 import pandas as pd
 
-from second_opinion.crt.checks.decisions import FLAGGED
+from second_opinion.crt.decisions import FLAG_RATE
 from second_opinion.evaluation.ranking import auroc
 
 
 def _flagged(truth: pd.DataFrame) -> pd.Series:
-    return truth["risk_of_all"] >= truth["risk_of_all"].quantile(1 - FLAGGED)
+    return truth["risk_of_all"] >= truth["risk_of_all"].quantile(1 - FLAG_RATE)
 
 
 def enrichment(truth: pd.DataFrame) -> pd.DataFrame:
