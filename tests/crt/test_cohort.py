@@ -8,6 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from second_opinion import crt
+from second_opinion.crt.checks.simulation import agreement_with_truth
 from second_opinion.crt.commands import check
 from second_opinion.errors import InputError
 from tests.crt.folders import IMPLANT, echo, load, responders, step, write
@@ -103,9 +104,9 @@ def test_the_cohort_is_the_simulators_truth(hospital, cohort):
     assert list(cohort.patients.index) == list(truth.index)
     for column in ("implant", "baseline_lvef", "died", "lvef_fell", "reduced_benefit"):
         assert (cohort.patients[column] == truth[column]).all()
-    assert crt.agreement_with_truth(cohort.patients, truth) == 1
-    assert crt.agreement_with_truth(cohort.patients[1:], truth) == 1 - 1 / len(truth)
-    assert crt.agreement_with_truth(cohort.patients.assign(follow_up_lvef=0), truth) < 0.5
+    assert agreement_with_truth(cohort.patients, truth) == 1
+    assert agreement_with_truth(cohort.patients[1:], truth) == 1 - 1 / len(truth)
+    assert agreement_with_truth(cohort.patients.assign(follow_up_lvef=0), truth) < 0.5
 
 
 def test_the_extract_must_cover_18_months(tmp_path):

@@ -5,6 +5,9 @@ import pandas as pd
 import pytest
 
 from second_opinion import crt
+from second_opinion.crt.checks.arithmetic import paper_figures
+from second_opinion.crt.checks.limits import enrichment, regression_to_the_mean
+from second_opinion.crt.checks.simulation import agreement_with_truth
 from second_opinion.crt.commands import check, simulate
 from second_opinion.runtime.paths import ROOT
 
@@ -21,16 +24,16 @@ def test_the_true_risks_are_the_outcomes_probabilities(population):
 
 
 def test_the_cohort_has_the_papers_size_and_outcomes(population):
-    paper, included = crt.paper_figures(), population[population["included"]]
+    paper, included = paper_figures(), population[population["included"]]
     assert len(included) / len(population) * paper["eligible"] == pytest.approx(990, abs=15)
     for outcome in ("died", "lvef_fell"):
         assert included[outcome].mean() == pytest.approx(paper[outcome] / 990, abs=0.02)
 
 
 def test_the_limits_show_what_was_built_in(population):
-    aurocs = crt.regression_to_the_mean(population)
+    aurocs = regression_to_the_mean(population)
     assert aurocs["true"] == pytest.approx(0.5, abs=0.02) and aurocs["measured"] > 0.6
-    died = crt.enrichment(population)["died"]
+    died = enrichment(population)["died"]
     everyone = died["all recipients"]
     assert died["the cohort"] == pytest.approx(
         everyone / (everyone + 0.57 * (1 - everyone)), abs=0.01
@@ -70,7 +73,7 @@ def test_the_written_example_gives_the_truth_and_resembles_table_2(tmp_path):
     assert json.dumps(counts, indent=2) in (ROOT / "book/own-data/crt.md").read_text("utf-8")
     records = crt.with_findings(crt.read_records(tmp_path))
     cohort = crt.build_cohort(records)
-    assert crt.agreement_with_truth(cohort.patients, truth) == 1
+    assert agreement_with_truth(cohort.patients, truth) == 1
     traits = crt.traits(crt.before_implant(records, cohort).tables, records.definitions)
     ours, paper = crt.table_2(traits, truth["reduced_benefit"].to_numpy()), crt.recomputed_table_2()
     gaps = (ours["all"] - paper["all"])[paper.index].abs()
