@@ -66,7 +66,7 @@ FORMS = {
     ),
     "Z": csv(date_format="%Y-%m-%dT%H:%M:%SZ"),
     "summer offsets": csv(CLEAN.assign(time=HOURS.dt.tz_convert("Europe/Amsterdam"))),
-    "identifiers": csv(CLEAN.assign(client=CLEAN.client.replace({1: "NA", 2: "007", 3: "null"}))),
+    "identifiers": csv(CLEAN.assign(client=CLEAN.client.replace({1: "NA", 2: "007"}))),
 }
 
 

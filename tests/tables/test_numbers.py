@@ -61,3 +61,11 @@ def test_any_float_is_read_exactly(column, values, comma):
     values = [*values, 0.5]
     cells = [repr(value).replace(".", "," if comma else ".") for value in values]
     assert column(cells, "number", ";") == values
+
+
+def test_a_masked_age_is_the_nearest_that_its_bound_allows(column):
+    oldest = ["> 89", ">89", ">= 90", "≥90", "90+", "90 or older", "Over 89"]
+    assert column(oldest, "age") == [90] * 7
+    assert column(["< 18", "<1", "67.5", ""], "age", blank=True) == [17, 0, 67.5, None]
+    with pytest.raises(InputError, match="row 2.*not a number"):
+        column(["old"], "age")

@@ -157,3 +157,38 @@ def test_a_table_is_found_under_any_case_and_suffix_but_only_once(tmp_path):
         find_table(tmp_path, "notes")
     with pytest.raises(InputError, match="not a folder"):
         find_table(tmp_path / "notes.xlsx", "notes")
+
+
+@pytest.mark.parametrize(
+    "cell", ["NULL", "null", "(null)", "\\N", "NaN", "N/A", "<NA>", "None", "unknown", "-", "?"]
+)
+def test_a_placeholder_is_nobodys_identifier(cell, column):
+    with pytest.raises(InputError, match="row 3, column 'x': .* holds no value"):
+        column(["a7", cell, "b2", cell], "id")
+    assert column(["a7", cell], "id", blank=True) == ["a7", None]
+
+
+def test_na_is_an_identifier_only_where_it_could_be_one(column):
+    assert column(["NA", "JB", "NA", "Nan Li"], "id") == ["NA", "JB", "NA", "Nan Li"]
+    for cells in (["17", "NA", "18"], ["JB", *["NA"] * 11]):
+        with pytest.raises(InputError, match="row 3, column 'x': 'NA' holds no value"):
+            column(cells, "id")
+
+
+@pytest.mark.parametrize(
+    "rename", [{"id": None}, {"id": 3}, {"id": ["a"]}, {"id": True}, {"id": " "}, {1: "a"}, [], "x"]
+)
+def test_columns_must_map_text_to_text(rename, write):
+    with pytest.raises(InputError, match="^columns "):
+        read_table(write("id,value\na,1\n"), PAIR, rename=rename)
+
+
+def test_a_message_about_a_header_or_label_names_the_option_that_maps_it(write):
+    path = write("who,value\na,1\n")
+    with pytest.raises(InputError, match="""-p columns '{"id": "YOUR HEADER"}'"""):
+        read_table(path, PAIR, rename={})
+    with pytest.raises(InputError, match="correct its header"):
+        read_table(path, PAIR)
+    table = read_table(path, {"who": Column("label")})
+    with pytest.raises(InputError, match="""-p labels '{"a": "KNOWN LABEL"}'"""):
+        match_labels(table, "who", table.frame["who"], {"b": "b"})

@@ -1,6 +1,7 @@
 from .archives import archive_members as archive_members
 from .reader import Column as Column
 from .reader import Table as Table
+from .reader import check_mapping as check_mapping
 from .reader import find_table as find_table
 from .reader import match_labels as match_labels
 from .reader import read_table as read_table

@@ -5,7 +5,9 @@ values, and for each change worth counting in the flow a mask of the cells that 
 """
 
 import difflib
+import json
 import re
+import shlex
 import unicodedata
 from collections.abc import Iterable, Mapping
 
@@ -32,6 +34,11 @@ def refuse(cells: pd.Series, cause: str, remedy: str) -> None:
 def quote(text: str) -> str:
     """A user's text, short and with control characters escaped, for a message."""
     return repr(text if len(text) <= 60 else text[:57] + "...")
+
+
+def example(option: str, key: str, value: str) -> str:
+    """How to map ``key`` to ``value`` on the command line, for a message."""
+    return f"-p {option} {shlex.quote(json.dumps({key: value}))}"
 
 
 def spelling(name: str) -> str:
@@ -86,8 +93,11 @@ def _rounded(number: str) -> bool:
     return float(power) > (10 if decimals <= 1 else min(decimals, 14))
 
 
-def labels(cells: pd.Series, known: Mapping[str, str] | None) -> pd.Series:
-    """Each cell's known label or, where any label will do, the cell in lower case."""
+def labels(cells: pd.Series, known: Mapping[str, str] | None, option: str = "") -> pd.Series:
+    """Each cell's known label or, where any label will do, the cell in lower case.
+
+    A refusal names the ``option`` that maps labels, if there is one.
+    """
     if known is None:
         plain = cells.str.lower().str.replace(r"\s+", " ", regex=True).str.removesuffix(".")
         return plain.mask(plain == "", cells).mask(cells == "")
@@ -96,11 +106,11 @@ def labels(cells: pd.Series, known: Mapping[str, str] | None) -> pd.Series:
     for position, cell in enumerate(cells.tolist()):
         found.append(known.get(cell, loose.get(spelling(cell))))
         if cell and found[-1] is None:
-            refuse(
-                cells.iloc[[position]],
-                f"is not a known label; the nearest are {nearest(cell, known)}",
-                "Correct it, or map it to one of them with the study's options",
-            )
+            cause = f"is not a known label; the nearest are {nearest(cell, known)}"
+            remedy = "Change it to one of them"
+            if option:
+                remedy += f", or map it with {example(option, cell[:60], 'KNOWN LABEL')}"
+            refuse(cells.iloc[[position]], cause, remedy)
     return pd.Series(found, dtype="str")
 
 

@@ -18,8 +18,14 @@ _SERIAL = "[0-9]{4,5}(?:[.,][0-9]+)?"
 _YEAR_LAST = r"(\d\d?)[./-] ?(\d\d?)[./-] ?(\d{4}|\d\d)"
 _MOMENT = (
     r"(?i)^(?P<day>.*?)(?:[T ,:]+(?P<hour>[01]?\d|2[0-3]):(?P<minute>[0-5]\d)"
-    r"(?::(?P<second>[0-5]\d(?:[.,]\d+)?))? ?(?P<half>[AP]M)? ?"
+    r"(?::(?P<second>0|0?[0-5]\d(?:[.,]\d+)?))? ?(?P<half>[AP]M)? ?"
     r"(?P<zone>Z|(?:UTC|GMT)? ?(?:[+-][01]\d(?::?[0-5]\d)?)?))?$"
+)
+
+# A time without colons, as ISO 8601 and HL7 write it.
+_COMPACT = (
+    r"^([0-9]{8}|[0-9]{4}-[0-9]{2}-[0-9]{2})[Tt _]?([0-9]{2})[.]?([0-9]{2})"
+    r"(?:[.]?([0-9]{2}(?:[.,][0-9]+)?)|[.]0)?( ?[Z+-].*)?$"
 )
 
 
@@ -83,7 +89,9 @@ def _serials(cells: pd.Series) -> pd.Series:
 
 
 def _written(cells: pd.Series, order: str, instant: bool) -> tuple[pd.Series, Changes]:
-    found = pc.extract_regex(pa.array(cells), _MOMENT)
+    # The zero stands in for absent seconds.
+    spelt_out = pc.replace_substring_regex(pa.array(cells), _COMPACT, r"\1 \2:\3:0\4\5")
+    found = pc.extract_regex(spelt_out, _MOMENT)
     parts = pa.Table.from_struct_array(found).to_pandas().fillna("")
     days = _days(cells, parts["day"], order)
     hour, minute, second = (_amount(parts[name]) for name in ("hour", "minute", "second"))

@@ -15,6 +15,14 @@ _NUMBER = {
     for mark, other in (".,", ",.")
 }
 
+# Each way to mask an age, and the years from its number to the nearest age that it allows.
+_MASKED_AGES = {
+    "(?:>|over|above|older than) *[0-9]+": 1,
+    "(?:<|under|below|younger than) *[0-9]+": -1,
+    "(?:[<>]=|[≤≥]) *[0-9]+": 0,
+    "[0-9]+ *(?:[+]|(?:or|and) (?:older|over|above))": 0,
+}
+
 
 def decimal_marks(columns: Sequence[pd.Series], separator: str) -> dict[str, bool]:
     """Whether the mark in ``1.234``, and that in ``1,234``, is decimal; left out if unknown.
@@ -36,6 +44,23 @@ def decimal_marks(columns: Sequence[pd.Series], separator: str) -> dict[str, boo
     if separator == ";":
         return {",": True} if proven else {}
     return {".": True}
+
+
+def ages(cells: pd.Series, marks: dict[str, bool]) -> tuple[pd.Series, Changes]:
+    """Read ages. One that was masked by a bound is read as the nearest whole age that it allows.
+
+    So ``> 89``, ``>= 90`` and ``90+`` are all 90, and ``< 18`` is 17.
+    """
+    text = cells.str.lower()
+    shift = pd.Series(0, cells.index)
+    masked = pd.Series(False, cells.index)
+    for pattern, years in _MASKED_AGES.items():
+        found = text.str.fullmatch(pattern)
+        shift[found] = years
+        masked |= found
+    digits = cells[masked].str.replace("[^0-9]", "", regex=True)
+    values, _ = numbers(cells.mask(masked, digits), marks, measure=False)
+    return values + shift, {"bound read as the nearest age within it": masked}
 
 
 def numbers(cells: pd.Series, marks: dict[str, bool], measure: bool) -> tuple[pd.Series, Changes]:

@@ -1,26 +1,39 @@
 """Read a user's table into the columns that a study asks for."""
 
+import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from second_opinion.audit.flow import flow_table
+from second_opinion.audit.flow import Flow
 from second_opinion.errors import InputError
 from second_opinion.tables import cells as convert
-from second_opinion.tables.cells import CellError, Changes, nearest, quote, refuse, spelling
+from second_opinion.tables.cells import (
+    CellError,
+    Changes,
+    example,
+    nearest,
+    quote,
+    refuse,
+    spelling,
+)
 from second_opinion.tables.dates import ORDERS, dates, proven_order
+from second_opinion.tables.formats import refuse_by_suffix
 from second_opinion.tables.limits import LIMITS
-from second_opinion.tables.numbers import decimal_marks, numbers
+from second_opinion.tables.numbers import ages, decimal_marks, numbers
 from second_opinion.tables.sheets import Sheet, read_sheet
+from second_opinion.tables.workbooks import UNSAVED
 
 _SUFFIX = r"\.(?:(?:csv|tsv|txt)(?:\.gz)?|xls[xmb]?|ods|parquet)"
-_ERRORS = r"#(?:n/a|(?:null|ref|value|num|div/0)!|name\?)"
-_NO_LABEL = rf"(?i){_ERRORS}|n/?a|nan|null|\\n|<na>"
+_ERRORS = r"(?i)#(?:n/a|(?:null|ref|value|num|div/0|spill|calc)!|name\?|##+)"
+_NULL = rf"{_ERRORS}|[(<\[]?null[)>\]]?|n/a|nan|\\n|<na>|\((?:blank|empty)\)"
+_NO_ONE = rf"{_NULL}|none|nil|undefined|unknown|missing|n\.a\.|[-.?]+"
+_NO_LABEL = rf"{_NULL}|na"
 _NO_VALUE = rf"{_NO_LABEL}|none|nat|[-.]|(?:0000-00-00|9999-12-31).*"
 
 
@@ -28,10 +41,10 @@ _NO_VALUE = rf"{_NO_LABEL}|none|nat|[-.]|(?:0000-00-00|9999-12-31).*"
 class Column:
     """What a study expects of one column.
 
-    The ``kind`` is ``id``, ``text`` or ``label`` (strings); ``number``, ``measure`` or ``flag``
-    (floats); or ``date`` or ``time`` (naive datetimes). A measure is a number that may be a bound
-    or words. A date keeps the clock as written, for comparing calendar days; a time is moved to
-    UTC by its offset, for measuring gaps.
+    The ``kind`` is ``id``, ``text`` or ``label`` (strings); ``number``, ``measure``, ``age`` or
+    ``flag`` (floats); or ``date`` or ``time`` (naive datetimes). A measure is a number that may be
+    a bound or words, and an age may be masked as ``> 89``. A date keeps the clock as written, for
+    comparing calendar days; a time is moved to UTC by its offset, for measuring gaps.
 
     A ``required`` column must be in the file, under its name or one of its ``aliases``. Its cells
     may be empty only if ``blank``. ``labels`` lists the known labels, or maps spellings to them.
@@ -71,52 +84,60 @@ def read_table(
 ) -> Table:
     """Read delimited text, gzip, a workbook or Parquet into the given ``columns``.
 
-    ``rename`` maps our column names to the file's. ``date_order`` is ``day-first`` or
-    ``month-first``, and is needed only if no date in the file tells. Columns that are not listed
-    are dropped, and an optional column that the file lacks is absent from the frame.
+    ``rename`` is the option ``columns``, which maps our column names to the file's; leave it None
+    for a table that has no such option. ``date_order`` is ``day-first`` or ``month-first``, and is
+    needed only if no date in the file tells. Columns that are not listed are dropped, and an
+    optional column that the file lacks is absent from the frame.
     """
-    path, rename = Path(path), rename or {}
+    path = Path(path)
     if date_order not in ("", *ORDERS):
-        raise InputError(f"date_order is {quote(date_order)}. Give day-first or month-first.")
-    if unknown := rename.keys() - columns.keys():
-        listed = ", ".join(columns)
-        raise InputError(f"{path}: there is no {quote(min(unknown))} to rename. Use {listed}.")
-    taken = set(map(spelling, rename.values()))
-    names = {
-        name: [name, *(alias for alias in column.aliases if spelling(alias) not in taken)]
-        for name, column in columns.items()
-    } | {name: [header] for name, header in rename.items()}
+        raise InputError(f"date_order is {quote(str(date_order))}. Give day-first or month-first.")
+    names = _names(path, columns, {} if rename is None else rename)
     expected = {spelling(header) for headers in names.values() for header in headers}
     sheet = read_sheet(path, lambda row: len(expected.intersection(map(spelling, row))))
-    required = [name for name, column in columns.items() if column.required or name in rename]
-    positions = _positions(path, sheet.header, names, required)
-    wanted = {name: columns[name] for name in positions}
-    rows, repeats = _data_rows(sheet, list(positions.values()))
-    flow = [("Rows read", "rows", 0, len(rows) + repeats, 0)]
-    if repeats:
-        flow.append(("Repeats of the header", "rows", repeats, len(rows), 0))
+    positions = _positions(path, sheet.header, names)
+    for name, column in columns.items():
+        if name not in positions and (column.required or name in (rename or {})):
+            raise _missing(path, sheet.header, name, names[name][0], rename is not None)
 
+    rows, repeats = _data_rows(sheet, list(positions.values()))
+    flow = Flow()
+    flow.count("Rows read", "rows", len(rows) + repeats)
+    if repeats:
+        flow.count("Repeats of the header", "rows", len(rows), removed=repeats)
     headers = {name: sheet.header[position].strip() for name, position in positions.items()}
-    table = Table(path, pd.DataFrame(index=rows.index), pd.DataFrame(), headers)
+    table = Table(path, pd.DataFrame(index=rows.index), flow.frame(), headers)
+
     # Long tables repeat their cells, so each distinct one is converted once.
     codes, distinct = {}, {}
     for name, position in positions.items():
         codes[name], unique = pd.factorize(rows[position])
-        distinct[name] = convert.tidy(pd.Series(unique), wanted[name].kind)
+        distinct[name] = convert.tidy(pd.Series(unique), columns[name].kind)
 
     def of_kind(*kinds: str) -> list[pd.Series]:
-        return [distinct[name] for name, column in wanted.items() if column.kind in kinds]
+        return [cells for name, cells in distinct.items() if columns[name].kind in kinds]
 
     order = date_order or proven_order(of_kind("date", "time"))
-    marks = decimal_marks(of_kind("number", "measure"), sheet.separator)
-    for name, column in wanted.items():
+    marks = decimal_marks(of_kind("number", "measure", "age"), sheet.separator)
+    for name, cells in distinct.items():
         with _locating(table, name, rows.index, codes[name]):
-            values, changes = _convert(distinct[name], column, order, marks)
+            values, changes = _convert(cells, codes[name], columns[name], order, marks)
         table.frame[name] = values.array.take(codes[name])
-        for change, mask in changes.items():
-            if changed := int(mask.any() and mask.to_numpy()[codes[name]].sum()):
-                flow.append((f"{name}: {change}", "rows", 0, len(rows), changed))
-    return Table(path, table.frame, flow_table(flow), headers)
+        for change, changed in changes.items():
+            if changed.any():
+                flow.note(f"{name}: {change}", "rows", changed.to_numpy()[codes[name]])
+    return replace(table, flow=flow.frame())
+
+
+def check_mapping(option: str, mapping: object) -> None:
+    """Refuse an option, such as ``columns`` or ``labels``, that does not map text to text."""
+    remedy = f"Give names in double quotes, as in {example(option, 'one name', 'another')}."
+    if not isinstance(mapping, Mapping):
+        raise InputError(f"{option} is {mapping!r}, which maps nothing. {remedy}")
+    for key, value in mapping.items():
+        if not isinstance(key, str) or not isinstance(value, str):
+            written = json.dumps(value, default=str)
+            raise InputError(f"{option} maps {key!r} to {written}; both must be text. {remedy}")
 
 
 def find_table(folder: Path, name: str, required: bool = False) -> Path | None:
@@ -129,6 +150,10 @@ def find_table(folder: Path, name: str, required: bool = False) -> Path | None:
     if len(found) > 1:
         listed = " and ".join(path.name for path in found)
         raise InputError(f"{folder}: {listed} could each be the table {name!r}. Keep one there.")
+    if not found:
+        for path in folder.iterdir():
+            if path.name.partition(".")[0].strip().lower() == name.lower():
+                refuse_by_suffix(path)
     if required and not found:
         raise InputError(
             f"{folder}: the table {name!r} is missing. "
@@ -140,10 +165,13 @@ def find_table(folder: Path, name: str, required: bool = False) -> Path | None:
 def match_labels(
     table: Table, column: str, values: pd.Series, known: Mapping[str, str]
 ) -> pd.Series:
-    """Map ``values``, indexed by row number, to ``known`` labels. Blanks become NaN."""
+    """Map ``values``, indexed by row number, to ``known`` labels. Blanks become NaN.
+
+    A refusal names the option ``labels``.
+    """
     codes, distinct = pd.factorize(values.astype("str").fillna(""))
     with _locating(table, column, values.index, codes):
-        labels = convert.labels(pd.Series(distinct).str.strip(), known)
+        labels = convert.labels(pd.Series(distinct).str.strip(), known, option="labels")
     return pd.Series(labels.array.take(codes), values.index, name=values.name)
 
 
@@ -157,20 +185,34 @@ def _locating(table: Table, column: str, rows: pd.Index, codes: np.ndarray) -> I
         raise table.error(rows[np.argmax(codes == position)], column, cause, remedy) from None
 
 
-def _positions(
-    path: Path, header: Sequence[str], names: dict[str, list[str]], required: list[str]
-) -> dict[str, int]:
+def _names(
+    path: Path, columns: Mapping[str, Column], rename: Mapping[str, str]
+) -> dict[str, list[str]]:
+    """The headers that each column may have: the one in ``rename``, or its name and aliases."""
+    check_mapping("columns", rename)
+    for name, header in rename.items():
+        if name not in columns:
+            raise InputError(
+                f"{path}: there is no {quote(name)} to rename. "
+                f"The option columns maps our names ({', '.join(columns)}) to your headers."
+            )
+        if not spelling(header):
+            raise InputError(f"columns maps {quote(name)} to no header. Give one, or leave it out.")
+    taken = set(map(spelling, rename.values()))
+    names = {}
+    for name, column in columns.items():
+        aliases = [alias for alias in column.aliases if spelling(alias) not in taken]
+        names[name] = [rename[name]] if name in rename else [name, *aliases]
+    return names
+
+
+def _positions(path: Path, header: Sequence[str], names: dict[str, list[str]]) -> dict[str, int]:
     """Where each column is. Its own name wins over an alias, and an earlier alias over a later."""
     spelt = list(map(spelling, header))
     positions = {}
     for name, headers in names.items():
         if present := [spelling(option) for option in headers if spelling(option) in spelt]:
             positions[name] = spelt.index(present[0])
-        elif name in required:
-            raise InputError(
-                f"{path}: the column {quote(headers[0])} is missing; the nearest headers are "
-                f"{nearest(headers[0], header)}. Add the column, or correct its header."
-            )
     for position in positions.values():
         if spelt.count(spelt[position]) > 1:
             raise InputError(
@@ -178,6 +220,18 @@ def _positions(
                 "Remove or rename all but one."
             )
     return positions
+
+
+def _missing(
+    path: Path, header: Sequence[str], name: str, sought: str, can_rename: bool
+) -> InputError:
+    remedy = "Add the column, or correct its header"
+    if can_rename:
+        remedy = f"Add the column, or name it with {example('columns', name, 'YOUR HEADER')}"
+    return InputError(
+        f"{path}: the column {quote(sought)} is missing; the nearest headers are "
+        f"{nearest(sought, header)}. {remedy}."
+    )
 
 
 def _data_rows(sheet: Sheet, positions: list[int]) -> tuple[pd.DataFrame, int]:
@@ -195,8 +249,9 @@ def _data_rows(sheet: Sheet, positions: list[int]) -> tuple[pd.DataFrame, int]:
 
 
 def _convert(
-    cells: pd.Series, column: Column, order: str, marks: dict[str, bool]
+    cells: pd.Series, codes: np.ndarray, column: Column, order: str, marks: dict[str, bool]
 ) -> tuple[pd.Series, Changes]:
+    """The values of a column's distinct ``cells``. ``codes`` gives each row's cell."""
     kind, known = column.kind, column.labels
     if known is not None and not isinstance(known, Mapping):
         known = {label: label for label in known}
@@ -206,22 +261,57 @@ def _convert(
         f"is longer than the limit of {limit:,} characters",
         "Shorten it, or split it over several rows",
     )
-    if kind in ("id", "text") or (kind == "label" and not column.blank):
-        absent = cells.str.fullmatch(f"(?i){_ERRORS}")
-    else:
-        absent = cells.str.fullmatch(_NO_LABEL if kind == "label" else _NO_VALUE)
-    absent &= ~cells.isin(list(known or ()))
+    if (cells == UNSAVED).any():
+        raise CellError(
+            np.argmax(cells == UNSAVED),
+            "the cell is a formula with no saved value",
+            "Open the workbook in a spreadsheet, recalculate it, and save it again",
+        )
+
+    absent = _placeholders(cells, codes, column) & ~cells.isin(list(known or ()))
     if not column.blank:
-        unfilled = (cells == "") | (absent & (kind != "measure"))
+        # A measure that is no number is read as missing, and counted.
+        unfilled = (cells == "") if kind == "measure" else (cells == "") | absent
         refuse(cells[unfilled], "holds no value", "Fill it in, or remove the row")
-    cells = cells.mask(absent, "") if absent.any() else cells
+    if absent.any():
+        cells = cells.mask(absent, "")
+
     changes: Changes = {}
-    if kind in ("number", "measure"):
-        values, changes = numbers(cells, marks, measure=kind == "measure")
-    elif kind in ("date", "time"):
-        values, changes = dates(cells, order, instant=kind == "time")
-    elif kind == "label":
-        values = convert.labels(cells, known)
-    else:
-        values = {"id": convert.identifiers, "flag": convert.flags, "text": pd.Series}[kind](cells)
+    match kind:
+        case "number" | "measure":
+            values, changes = numbers(cells, marks, measure=kind == "measure")
+        case "age":
+            values, changes = ages(cells, marks)
+        case "date" | "time":
+            values, changes = dates(cells, order, instant=kind == "time")
+        case "id":
+            values = convert.identifiers(cells)
+            changes = {"NA taken for an identifier": cells == "NA"}
+        case "label":
+            values = convert.labels(cells, known)
+        case "flag":
+            values = convert.flags(cells)
+        case _:
+            values = cells
     return values, changes | {"placeholder such as NA read as empty": absent}
+
+
+def _placeholders(cells: pd.Series, codes: np.ndarray, column: Column) -> pd.Series:
+    """Which cells stand for no value."""
+    if column.kind == "id":
+        return cells.str.fullmatch(_NO_ONE) | _missing_in_r(cells, codes)
+    if column.kind == "text" or (column.kind == "label" and not column.blank):
+        return cells.str.fullmatch(_ERRORS)
+    return cells.str.fullmatch(_NO_LABEL if column.kind == "label" else _NO_VALUE)
+
+
+def _missing_in_r(identifiers: pd.Series, codes: np.ndarray) -> pd.Series:
+    """``NA`` may be someone's initials, but not among plain numbers, or as the commonest of all."""
+    is_na = identifiers == "NA"
+    if not is_na.any():
+        return is_na
+    others = identifiers[~is_na]
+    among_numbers = others.str.fullmatch("|0|[1-9][0-9]*").all()
+    rows = np.bincount(codes)
+    commonest = is_na[rows.argmax()] and rows.max() > 10
+    return is_na & (among_numbers or commonest)

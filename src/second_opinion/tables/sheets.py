@@ -7,8 +7,6 @@ any separator or on any sheet, that holds the most of them.
 import csv
 import io
 import logging
-import re
-import zipfile
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -24,8 +22,10 @@ from bs4 import UnicodeDammit
 from python_calamine import CalamineError, CalamineWorkbook
 
 from second_opinion.errors import InputError
-from second_opinion.tables.archives import check_zip, file_bytes, reading
+from second_opinion.tables.archives import file_bytes, reading
+from second_opinion.tables.formats import refuse_by_content, refuse_by_suffix
 from second_opinion.tables.limits import check_limit
+from second_opinion.tables.workbooks import checked_workbook
 
 # The module's own limit is shorter than a long note; ours is checked later, cell by cell.
 csv.field_size_limit(2**31 - 1)
@@ -49,10 +49,12 @@ def read_sheet(path: Path, score: Score) -> Sheet:
     data = file_bytes(path)
     if data.startswith(b"PAR1"):
         return _parquet(path, data)
+    refuse_by_content(path, data)
     if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         return _workbook(path, data, score)
     text = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
     if text.count("\0", 0, 40) > 5:
+        refuse_by_suffix(path)
         raise InputError(f"{path}: it is not text in a known encoding. Save it as CSV UTF-8.")
     # Fixed-width exports pad with NUL, and old Windows programs end a file with Ctrl-Z.
     data = text.replace("\0", "").rstrip("\x1a").encode()
@@ -142,7 +144,7 @@ def _sheet(header: list[str], columns: list[pa.ChunkedArray], above: int, separa
 def _workbook(path: Path, data: bytes, score: Score) -> Sheet:
     with reading(path, CalamineError):
         if data.startswith(b"PK"):
-            _check_extent(path, zipfile.ZipFile(io.BytesIO(data)))
+            data = checked_workbook(path, data)
         book = CalamineWorkbook.from_filelike(io.BytesIO(data))
         sheets = {
             name: book.get_sheet_by_name(name, load_merged_cells=False) for name in book.sheet_names
@@ -164,21 +166,6 @@ def _workbook(path: Path, data: bytes, score: Score) -> Sheet:
         for row in sheets[name].to_python(False, preserve_errors=True)[above + 1 :]
     )
     return _sheet(header, _columns(rows, len(header)), above, "")
-
-
-def _check_extent(path: Path, archive: zipfile.ZipFile) -> None:
-    """Measure each sheet before it is loaded, since one far-off cell fills all the space to it."""
-    check_zip(path, archive)
-    if not {"[Content_Types].xml", "mimetype"} & set(archive.namelist()):
-        raise InputError(f"{path}: it is a zip archive, not a table. Unpack it first.")
-    for name in filter(re.compile(r"xl/worksheets/[^/]+\.xml").match, archive.namelist()):
-        xml = archive.read(name)
-        if columns := set(re.findall(rb'<c r="([A-Z]+)\d+"[^/>]*>', xml)):
-            last = max(columns, key=lambda letters: (len(letters), letters))
-            width = sum((letter - 64) * 26**place for place, letter in enumerate(last[::-1]))
-            height = re.match(rb'(?s).*<c r="[A-Z]+(\d+)"[^/>]*>', xml)
-            check_limit(path, "columns", width)
-            check_limit(path, "cells in one sheet", width * int(height[1]) if height else 0)
 
 
 def _cell_text(cell: object) -> str:
