@@ -5,10 +5,12 @@ import pandas as pd
 import pytest
 
 from second_opinion import crt
-from second_opinion.crt.checks.arithmetic import paper_figures
+from second_opinion.crt.checks.arithmetic import paper_figures, recomputed_table_2
+from second_opinion.crt.checks.describe import table_2
 from second_opinion.crt.checks.limits import enrichment, regression_to_the_mean
 from second_opinion.crt.checks.simulation import agreement_with_truth
 from second_opinion.crt.commands import check, simulate
+from second_opinion.crt.data.definitions import traits
 from second_opinion.runtime.paths import ROOT
 
 
@@ -43,7 +45,7 @@ def test_the_limits_show_what_was_built_in(population):
 def test_ecg_findings_and_nyha_class_are_recovered(hospital, records, cohort):
     history = crt.before_implant(records, cohort)
     traits, truth = (
-        crt.traits(history.tables, history.definitions),
+        traits(history.tables, history.definitions),
         hospital.truth.loc[cohort.patients.index],
     )
     assert (traits["Left bundle branch block"] == truth["lbbb"]).all()
@@ -74,7 +76,7 @@ def test_the_written_example_gives_the_truth_and_resembles_table_2(tmp_path):
     records = crt.with_findings(crt.read_records(tmp_path))
     cohort = crt.build_cohort(records)
     assert agreement_with_truth(cohort.patients, truth) == 1
-    traits = crt.traits(crt.before_implant(records, cohort).tables, records.definitions)
-    ours, paper = crt.table_2(traits, truth["reduced_benefit"].to_numpy()), crt.recomputed_table_2()
+    own = traits(crt.before_implant(records, cohort).tables, records.definitions)
+    ours, paper = table_2(own, truth["reduced_benefit"].to_numpy()), recomputed_table_2()
     gaps = (ours["all"] - paper["all"])[paper.index].abs()
     assert (gaps < (0.15 * paper["sd"]).fillna(5)).all()
