@@ -6,7 +6,6 @@ exclude_patterns: [".*", "_build"]
 
 execute:
   execute_notebooks: "off"  # papermill has run them
-  stderr_output: error
 
 parse:
   myst_enable_extensions: [amsmath, colon_fence, deflist, dollarmath]

@@ -11,7 +11,7 @@
 # | [Resample patients](#resample-patients) | taking the luck of one test set for a real difference |
 # | [Run a control](#run-a-control) | crediting a result to the wrong cause |
 
-# %% tags=["show"]
+# %%
 import numpy as np
 import pandas as pd
 from scipy.special import expit
@@ -38,7 +38,7 @@ rng = np.random.default_rng(0)
 # twice, splitting first by row and then by patient. The score is the {term}`AUROC`, for which 0.5
 # is chance and 1 is perfect.
 
-# %% tags=["show"]
+# %%
 patient = np.repeat(np.arange(300), 20)
 x = rng.normal(size=(300, 8))[patient] + 0.3 * rng.normal(size=(6000, 8))
 y = rng.integers(2, size=300)[patient]
@@ -47,7 +47,7 @@ model = KNeighborsClassifier()
 by_row = cross_val_score(model, x, y, cv=KFold(shuffle=True, random_state=0), scoring="roc_auc")
 by_patient = cross_val_score(model, x, y, cv=GroupKFold(), groups=patient, scoring="roc_auc")
 
-# %%
+# %% tags=["remove-input"]
 page.say(
     f"the model scores {by_row.mean():.2f} when split by row, and {by_patient.mean():.2f} when "
     "split by patient. The first score comes only from recognising people.",
@@ -74,7 +74,7 @@ page.say(
 #
 # We take the true risks of 5,000 patients and distort them in two ways that keep their order.
 
-# %% tags=["show"]
+# %%
 log_odds = rng.normal(-1, 1.2, size=5000)
 event = rng.random(5000) < expit(log_odds)
 risks = {
@@ -84,7 +84,7 @@ risks = {
 }
 curves = {name: evaluation.calibration_curve(event, risk) for name, risk in risks.items()}
 
-# %%
+# %% tags=["remove-input"]
 page.figure(
     report.figures.calibration(curves),
     "Only the true risks follow the diagonal. 5,000 patients in ten bins, with 95% intervals.",
@@ -115,7 +115,7 @@ page.table(
 # and keep all their rows. Here the 300 patients have a hidden severity, which sets their risk of
 # death, and a model sees it through noise.
 
-# %% tags=["show"]
+# %%
 severity = rng.normal(size=300)
 died = (rng.random(300) < expit(1.5 * severity - 1))[patient]
 score = (severity + 0.5 * rng.normal(size=300))[patient] + 0.3 * rng.normal(size=6000)
@@ -123,7 +123,7 @@ score = (severity + 0.5 * rng.normal(size=300))[patient] + 0.3 * rng.normal(size
 rows = evaluation.bootstrap(died, score).loc["auroc"]
 patients = evaluation.bootstrap(died, score, groups=patient).loc["auroc"]
 
-# %%
+# %% tags=["remove-input"]
 ratio = (patients["high"] - patients["low"]) / (rows["high"] - rows["low"])
 page.figure(
     report.figures.forest(
@@ -139,13 +139,13 @@ page.figure(
 # about which model is better; the interval of the paired difference does. Below, the second model
 # sees the severity a little more clearly than the first.
 
-# %% tags=["show"]
+# %%
 models = {"First": score, "Second": score + 0.15 * severity[patient]}
 draws = evaluation.resample(died, models, groups=patient)
 each = evaluation.intervals(draws).xs("auroc", level="metric")
 gap = evaluation.differences(draws, "First").xs("auroc", level="metric")
 
-# %%
+# %% tags=["remove-input"]
 overlap, clear = each.low.max() <= each.high.min(), gap.low["Second"] > 0
 page.table(
     pd.concat([each, gap.rename(index={"Second": "Second minus first"})]).rename_axis("AUROC of"),
@@ -174,14 +174,14 @@ page.table(
 # 2,000 features that best match the labels. One chooses them before the split, and the other from
 # the training patients alone.
 
-# %% tags=["show"]
+# %%
 noise, labels = rng.normal(size=(200, 2000)), rng.integers(2, size=200)
 choose, model = SelectKBest(k=20), LogisticRegression()
 
 before = cross_val_score(model, choose.fit_transform(noise, labels), labels, scoring="roc_auc")
 inside = cross_val_score(make_pipeline(choose, model), noise, labels, scoring="roc_auc")
 
-# %%
+# %% tags=["remove-input"]
 page.say(
     f"where the true AUROC is 0.50, the first pipeline scores {before.mean():.2f} and the second "
     f"{inside.mean():.2f}. The first chose its features with sight of the test labels, and the "

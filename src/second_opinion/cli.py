@@ -3,13 +3,15 @@
 import os
 from collections.abc import Callable
 from pathlib import Path
-from types import ModuleType
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from second_opinion import STUDIES
 from second_opinion.errors import BuildError, InputError
+
+if TYPE_CHECKING:
+    from second_opinion.audit.study import Study
 
 Pairs = tuple[tuple[str, str], ...]
 STUDY = click.Choice(STUDIES, case_sensitive=False)
@@ -62,15 +64,15 @@ _overrides = click.option(
 )
 
 
-def _commands(study: str) -> ModuleType:
-    import importlib
+def _study(name: str) -> "Study":
+    from second_opinion.audit.study import load_study
 
-    return importlib.import_module(f"second_opinion.{study}.commands")
+    return load_study(name)
 
 
 def _options(function: Callable[..., Any], pairs: Pairs) -> dict[str, Any]:
     """``-p`` pairs as the function's keyword-only arguments."""
-    from second_opinion.runtime.building.parameters import overrides
+    from second_opinion.runtime.parameters import overrides
 
     return overrides(pairs, function.__kwdefaults__ or {})
 
@@ -89,17 +91,21 @@ def main() -> None:
 @_setting("record", type=FOLDER, help="Lead with this record.")
 @_where_to_run
 def build(study: str | None, profile: str, out: Path, pairs: Pairs) -> None:
-    """Execute one chapter or all, and build the book."""
+    """Build the book; or, with -p cohort PATH, a report on your own data."""
     if pairs and not study:
         raise InputError(
             f"-p needs a study, as in: second-opinion build icu -p {' '.join(pairs[0])}"
         )
-    from second_opinion.runtime.building import parameters
+    cohort = dict(pairs).get("cohort")
+    if study and cohort is not None and cohort not in _study(study).cohorts:
+        from second_opinion.runtime.building.reports import build_report
 
-    chapters = {s: parameters.resolve(s, profile, pairs) for s in ([study] if study else STUDIES)}
-    from second_opinion.runtime.building.build import build as build_book
+        index = build_report(_study(study), profile, out, pairs)
+    else:
+        from second_opinion.runtime.building.build import build_book
 
-    click.echo(f"Built {build_book(chapters, out)}")
+        index = build_book([study] if study else STUDIES, profile, out, pairs)
+    click.echo(f"Built {index}")
 
 
 @main.command()
@@ -122,7 +128,7 @@ def simulate(study: str, folder: Path, seed: int) -> None:
     import tempfile
 
     with tempfile.TemporaryDirectory() as draft:
-        files = _commands(study).simulate(Path(draft), seed=seed)
+        files = _study(study).simulate(Path(draft), seed=seed)
         if taken := [folder / file.name for file in files if (folder / file.name).exists()]:
             raise InputError(f"{taken[0]} exists, and would be overwritten. Choose another folder.")
         folder.mkdir(parents=True, exist_ok=True)
@@ -139,7 +145,7 @@ def check(study: str, path: Path, as_json: bool, pairs: Pairs) -> None:
     """Read your data and print its cohort flow. Trains nothing."""
     import json
 
-    function = _commands(study).check
+    function = _study(study).check
     counts, tables = function(path, **_options(function, pairs))
     if as_json:
         click.echo(json.dumps(counts, indent=2))
@@ -164,35 +170,48 @@ def findings(path: Path, out: Path, pairs: Pairs) -> None:
 @main.command()
 @click.argument("study", type=STUDY, required=False)
 @click.option("--record", "folder", type=FOLDER, help="The record to check.")
+@click.option("--claim", default="", metavar="ID", help="Only what this claim rests on.")
+@click.option("--scores", is_flag=True, help="Train nothing: score the recorded predictions.")
 @click.option("--cache", "use_cache", is_flag=True, help="Reuse finished fits.")
 @_where_to_run
-def verify(study: str | None, folder: Path | None, use_cache: bool) -> None:
-    """Refit, and name each number that differs from the record."""
-    from second_opinion.runtime.building import rerun
+def verify(
+    study: str | None, folder: Path | None, claim: str, scores: bool, use_cache: bool
+) -> None:
+    """Refit or rescore, and name each number that differs from the record."""
+    from second_opinion.audit.verify import verify_record
     from second_opinion.runtime.paths import record_dir
 
-    problems = rerun.verify([study] if study else [], folder or record_dir(), use_cache)
-    click.echo("\n".join(problems) or "Every number agrees with the record.")
-    raise SystemExit(1 if problems else 0)
+    found = verify_record(folder or record_dir(), study, claim, scores, use_cache)
+    click.echo(found.summary())
+    raise SystemExit(1 if found.differences else 0)
 
 
 @main.command()
 @click.argument("study", type=STUDY, required=False)
 @click.option("--profile", type=PROFILE, default="full", show_default=True)
 @click.option("--record", "folder", type=FOLDER, help="Write here, not to data/results.")
+@click.option("--part", "parts", multiple=True, metavar="PREFIX", help="Refit only these parts.")
 @_where_to_run
-def record(study: str | None, profile: str, folder: Path | None) -> None:
+def record(study: str | None, profile: str, folder: Path | None, parts: tuple[str, ...]) -> None:
     """Run on open data, and replace the record."""
-    from second_opinion.runtime.building import rerun
+    from second_opinion.audit import recording
     from second_opinion.runtime.paths import INSTALLED, record_dir
 
     if folder is None and (INSTALLED or profile != "full"):
         raise InputError(
             "Only a full run in a checkout replaces the book's record. Give --record DIR."
         )
-    for each in [study] if study else STUDIES:
-        rerun.record(each, profile, (folder or record_dir()).resolve())
-        click.echo(f"Recorded {each}")
+    if parts and not study:
+        raise InputError(
+            f"--part needs a study, as in: second-opinion record icu --part {parts[0]}"
+        )
+    folder = (folder or record_dir()).resolve()
+    studies = [_study(name) for name in ([study] if study else STUDIES)]
+    for each in studies:
+        recording.prepare(each, profile, folder, parts)
+    for each in studies:
+        recording.record(each, profile, folder, parts)
+        click.echo(f"Recorded {each.name}")
 
 
 @main.command("clear-cache")

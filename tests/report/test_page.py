@@ -1,24 +1,16 @@
 import base64
 import io
 
+import matplotlib
 import pandas as pd
-import pytest
-from bs4 import BeautifulSoup
-from hypothesis import given
-from hypothesis import strategies as st
 
 from second_opinion import audit, report
-from second_opinion.report import page as module
+from second_opinion.audit.claims import claims_table
+
+from ..audit import toy
+from ..pages import shown
 
 MARKUP = '<script>alert("x")</script> $\\frac$ {ref}`a` "'
-
-
-def shown(draw):
-    outputs = []
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(module, "display", lambda data, raw: outputs.append(data["text/html"]))
-        draw()
-    return BeautifulSoup("".join(outputs), "html.parser")
 
 
 def cells(soup):
@@ -40,21 +32,20 @@ def test_an_interval_shares_a_cell_and_downloads_in_full():
     assert "Real data" in soup.figcaption.text
 
 
-@given(st.integers(0, 30), st.sampled_from(["int64", "Int64", "object", "uint8"]))
-def test_small_private_counts_are_hidden_in_table_and_download(n, dtype):
-    frame = pd.DataFrame({"k": [3], "stays": pd.array([n], dtype), "events": [float(n)]})
-    soup = shown(lambda: report.Page("own").table(frame, "", not_counts=["k"]))
-    expected = ["3", *["<11" if 1 <= n <= 10 else str(n)] * 2]
-    assert cells(soup) == expected == downloaded(soup).iloc[0].tolist()
+def test_a_private_download_has_no_more_digits_than_its_table():
+    soup = shown(report.Page("own").table, pd.DataFrame({"share": [1 / 7]}), "", digits=2)
+    assert cells(soup) == ["0.14"] == downloaded(soup)["share"].tolist()
 
 
-def test_a_private_flow_cannot_be_differenced():
-    flow = pd.DataFrame(
-        {"step": list("abc"), "unit": "stays", "removed": [0, 3, 40], "remaining": [100, 97, 57]}
-    )
-    assert "97" in cells(shown(lambda: report.Page("real").flow(flow, "")))
-    private = cells(shown(lambda: report.Page("own").flow(flow.set_axis([0, 0, 1]), "")))
-    assert (private[2::4], private[3::4]) == (["0", "<11", "40"], ["–", "–", "60"])
+def test_a_personal_matplotlibrc_does_not_change_a_figure():
+    def drawn():
+        figure, axes = report.style.subplots()
+        axes.plot([0, 1], [1, 0])
+        return shown(report.Page("real").figure, figure, "", "").img["src"]
+
+    plain = drawn()
+    with matplotlib.rc_context({"lines.linewidth": 9, "font.family": "No Such Font"}):
+        assert drawn() == plain
 
 
 def test_text_stays_text_everywhere():
@@ -66,7 +57,10 @@ def test_text_stays_text_everywhere():
         page.table(frame, MARKUP)
         page.say(MARKUP, MARKUP)
         page.figure(figure, MARKUP, MARKUP)
-        page.claims([audit.claim("a", MARKUP, MARKUP, MARKUP, evidence="none", why=MARKUP)])
+        claim = audit.Claim(*[MARKUP] * 4, asked_by="us", evidence="none", why=MARKUP)
+        record = audit.Record(claims=claims_table("care", [claim]))
+        report.verdicts(record, MARKUP)
+        report.overview.cards(toy.STUDY, record)
         frames = {(MARKUP,): [MARKUP, frame, report.Pictograph({MARKUP: 12})]}
         page.explorer({MARKUP: [MARKUP]}, frames, MARKUP, (MARKUP,))
 
@@ -76,19 +70,14 @@ def test_text_stays_text_everywhere():
     assert not downloaded(soup).iloc[1, 0].startswith("=")
 
 
-def test_a_scorecard_counts_every_claim_and_quotes_the_central_ones():
+def test_a_scorecard_links_the_central_claims_and_counts_only_the_papers():
     holds = {"evidence": "arithmetic", "published": 1, "ours": 1, "rule": audit.within(0)}
-    claims = pd.DataFrame(
-        [
-            audit.claim("x-a", "Central (ours is a count).", "", "", **holds),
-            audit.claim("x-b", "Minor.", "", "", **holds),
-            audit.claim("x-c", MARKUP, "", "", evidence="none"),
-        ]
-    )
-    soup = shown(lambda: report.overview.scorecard(claims, "X", "#x", "", ["x-a", "x-c"]))
-    central, tally = (
-        [cell.text.strip() for cell in soup.select(f".so-{part} > div")]
-        for part in ("central", "tally")
-    )
-    assert central == ["consistent", "Central.", "not testable", MARKUP]
-    assert tally == ["consistent", "2", "not testable", "1"]
+    claims = [
+        audit.Claim("care-lead", "Central.", "", "", asked_by="paper", **holds),
+        audit.Claim("care-b", "Minor.", "", "", asked_by="paper", **holds),
+        audit.Claim("care-c", "Untested.", "", "", asked_by="us", evidence="none"),
+    ]
+    record = audit.Record(claims=claims_table("care", claims))
+    soup = shown(report.overview.scorecard, toy.STUDY, record)
+    assert [link["href"] for link in soup.select(".so-central a")] == ["#care-lead"]
+    assert [cell.text.strip() for cell in soup.select(".so-tally > div")] == ["consistent", "2"]

@@ -1,20 +1,29 @@
 """Claims, and the rules that turn their numbers into verdicts. No verdict is typed."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable
+from dataclasses import KW_ONLY, dataclass
 from math import isnan, nan
-from typing import Any
 
-# For each kind of evidence: the verdict when its rule holds, and when it fails.
+import pandas as pd
+
+#: By who asks and on what evidence: the verdict when the rule holds, and when it fails.
 VERDICTS = {
-    "real": ("replicates", "does not replicate"),
-    "published": ("replicates", "does not replicate"),
-    "arithmetic": ("consistent", "inconsistent"),
+    ("paper", "real"): ("replicates", "does not replicate"),
+    ("paper", "published"): ("replicates", "does not replicate"),
+    ("paper", "arithmetic"): ("consistent", "inconsistent"),
+    ("us", "real"): ("yes", "no"),
+    ("us", "published"): ("yes", "no"),
+    ("us", "arithmetic"): ("yes", "no"),
 }
 UNTESTABLE = {
-    "simulated": "Simulated data can illustrate this claim, but cannot test it.",
-    "none": "No open data can test this claim.",
+    "simulated": "Simulated data can illustrate this, but cannot test it.",
+    "none": "No open data can test this.",
 }
+COLUMNS = [
+    *("id", "study", "claim", "source", "published", "ours", "low", "high"),
+    *("evidence", "rule", "verdict", "section"),
+    *("asked_by", "prespecified", "data_set", "rival", "rests_on"),
+]
 
 
 @dataclass(frozen=True)
@@ -28,6 +37,60 @@ class Rule:
     text: str
     decide: Callable[[float, float, float, float], tuple[bool, bool]]
     point_text: str = ""
+
+
+def standing(low: float, high: float, margin: float = 0) -> str:
+    """What the interval of a lead shows: ``ahead``, ``behind``, ``level`` or ``unclear``.
+
+    Two things are level only if the interval holds 0 and lies inside the ``margin``.
+    """
+    if low > 0:
+        return "ahead"
+    if high < 0:
+        return "behind"
+    if -margin <= low and high <= margin:
+        return "level"
+    return "unclear"
+
+
+def wording(low: float, high: float, margin: float = 0) -> str:
+    """The ``standing`` of a lead as the words between the two models' names."""
+    words = {
+        "ahead": "better than",
+        "behind": "worse than",
+        "level": f"no better (within ±{margin:g}) than",
+        "unclear": "not distinguishable from",
+    }
+    return words[standing(low, high, margin)]
+
+
+def beats(margin: float = 0) -> Rule:
+    """Holds if a lead's ``standing`` is ahead; fails if it is behind or level."""
+
+    def decide(published: float, ours: float, low: float, high: float) -> tuple[bool, bool]:
+        found = standing(low, high, margin)
+        return found == "ahead", found in ("behind", "level")
+
+    text = "Holds if the lead's interval lies above 0. Fails if it lies below 0"
+    if margin:
+        text += f", or holds 0 and lies within ±{margin:g}"
+    return Rule(f"{text}.", decide)
+
+
+def alike(margin: float) -> Rule:
+    """Holds if the interval of a difference lies within the ``margin``; fails if wholly outside."""
+
+    def decide(published: float, ours: float, low: float, high: float) -> tuple[bool, bool]:
+        inside = -margin <= low and high <= margin
+        outside = low > margin or high < -margin
+        return inside, outside
+
+    return Rule(f"Holds if our interval lies within ±{margin:g}; fails if wholly outside.", decide)
+
+
+def undecided(reason: str) -> Rule:
+    """Inconclusive whatever the numbers, for the ``reason`` given."""
+    return Rule(reason, lambda published, ours, low, high: (False, False))
 
 
 def above(x: float, margin: float = 0) -> Rule:
@@ -75,44 +138,68 @@ def within(tolerance: float) -> Rule:
     )
 
 
-def claim(
-    id: str,
-    text: str,
-    source: str,
-    section: str,
-    *,
-    evidence: str,
-    published: float = nan,
-    ours: float = nan,
-    low: float = nan,
-    high: float = nan,
-    rule: Rule | None = None,
-    why: str = "",
-) -> dict[str, Any]:
-    """One row of ``claims.csv``. A value without an interval is judged as an interval of no width.
+@dataclass(frozen=True)
+class Claim:
+    """Something that the ``paper`` says at ``source``, or a question asked by ``us``.
 
-    ``section`` is the anchor of the chapter heading that shows the evidence, and ``why`` says
-    why a claim with ``simulated`` evidence or ``none`` cannot be tested.
+    ``section`` is the anchor of the chapter heading that prints its number. ``why`` says why
+    ``simulated`` evidence or ``none`` cannot test it. ``prespecified`` is true if the rule was
+    fixed before any result for it was seen. ``rests_on`` names the parts that give its numbers.
     """
-    if evidence in UNTESTABLE:
-        wording, verdict = why or UNTESTABLE[evidence], "not testable"
-    elif rule is None:
-        raise ValueError(f"Claim {id} has {evidence} evidence, so it needs a rule.")
-    else:
-        point = isnan(low) and isnan(high)
-        holds, fails = rule.decide(published, ours, *((ours, ours) if point else (low, high)))
-        yes, no = VERDICTS[evidence]
-        wording = rule.point_text if point and rule.point_text else rule.text
-        verdict = yes if holds else no if fails else "inconclusive"
-    numbers = {"published": published, "ours": ours, "low": low, "high": high}
-    return {
-        "id": id,
-        "study": id.partition("-")[0],
-        "claim": text,
-        "source": source,
-        **{name: float(value) for name, value in numbers.items()},
-        "evidence": evidence,
-        "rule": wording,
-        "verdict": verdict,
-        "section": section,
-    }
+
+    id: str
+    text: str
+    source: str
+    section: str
+    _: KW_ONLY
+    asked_by: str
+    evidence: str
+    prespecified: bool = False
+    rule: Rule | None = None
+    why: str = ""
+    published: float = nan
+    ours: float = nan
+    low: float = nan
+    high: float = nan
+    data_set: str = ""
+    rival: str = ""
+    rests_on: tuple[str, ...] = ()
+
+    def judge(self) -> tuple[str, str]:
+        """The verdict, and the words of the rule that gave it.
+
+        A value without an interval is judged as an interval of no width.
+        """
+        if self.evidence in UNTESTABLE:
+            return "not testable", self.why or UNTESTABLE[self.evidence]
+        if self.rule is None:
+            raise ValueError(f"Claim {self.id} has {self.evidence} evidence, so it needs a rule.")
+        if isnan(self.low) and isnan(self.high):
+            holds, fails = self.rule.decide(self.published, self.ours, self.ours, self.ours)
+            words = self.rule.point_text or self.rule.text
+        else:
+            holds, fails = self.rule.decide(self.published, self.ours, self.low, self.high)
+            words = self.rule.text
+        if_holds, if_fails = VERDICTS[self.asked_by, self.evidence]
+        if holds:
+            return if_holds, words
+        if fails:
+            return if_fails, words
+        return "inconclusive", words
+
+    @property
+    def verdict(self) -> str:
+        """The first half of ``judge``."""
+        return self.judge()[0]
+
+
+def claims_table(study: str, claims: Iterable[Claim]) -> pd.DataFrame:
+    """The rows of ``claims.csv``."""
+    rows = []
+    for claim in claims:
+        row = dict(vars(claim), study=study, claim=claim.text)
+        row["verdict"], row["rule"] = claim.judge()
+        row["prespecified"] = "yes" if claim.prespecified else "no"
+        row["rests_on"] = ";".join(claim.rests_on)
+        rows.append(row)
+    return pd.DataFrame(rows, columns=COLUMNS)

@@ -52,8 +52,8 @@ class Flow:
         for step, counted, _, remaining, _ in self.steps:
             if counted == unit and not remaining:
                 raise InputError(
-                    f"{source}: no {unit} are left after the step {step!r}. "
-                    "Check that the tables hold what the manual describes."
+                    f'{source}: no {unit} are left at the step "{step}". '
+                    "Check the columns that this step reads, and their units."
                 )
 
     def frame(self) -> pd.DataFrame:

@@ -1,56 +1,72 @@
-"""The record: a run's results, claims and manifest, as plain text that diffs well."""
+"""The record: everything that one full run found, in files that can be checked and compared."""
 
 import json
-import os
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from second_opinion import STUDIES
+from second_opinion.audit.results import (
+    COLUMNS,
+    PART,
+    Results,
+    combine,
+    csv_bytes,
+    matching,
+    read_csv,
+    stack,
+)
 from second_opinion.errors import InputError
 from second_opinion.runtime.fingerprints import file_digest
 from second_opinion.runtime.folders import replacing
-from second_opinion.runtime.jobs import COMPUTED, COSTS
 from second_opinion.runtime.paths import record_dir
 
-FORMAT = 1
-KEYS = ["study", "cohort", "task", "model", "metric"]
-COLUMNS = {
-    "results": [*KEYS, "estimate", "low", "high", "n", "events"],
-    "splits": [*KEYS, "split", "seed", "estimate"],
-    "claims": [
-        *("id", "study", "claim", "source", "published", "ours", "low", "high"),
-        *("evidence", "rule", "verdict", "section"),
-    ],
-}
-NUMBERS = ["estimate", "low", "high", "n", "events", "published", "ours"]
+FORMAT = 2
+#: Format 1 knew no parts, so each of its studies opens as a single part of this name.
+WHOLE = "whole study"
+PREDICTIONS = ["split", "stay_id", "model", "seed", "risk"]
 
 
-@dataclass(frozen=True)
-class Record:
-    """The three tables of a record, and for each study how it was run."""
+@dataclass(frozen=True, repr=False)
+class Record(Results):
+    """The results of every study, and in ``runs`` how each was made.
 
-    results: pd.DataFrame
-    splits: pd.DataFrame
-    claims: pd.DataFrame
-    runs: dict[str, dict[str, Any]]
+    A table's name begins with its study's, as in ``icu/calibration``.
+    """
 
-    def select(self, **keys: Any) -> pd.DataFrame:
-        """The rows of ``results`` whose columns equal ``keys``; a list allows any of its items."""
-        rows = self.results
-        for column, value in keys.items():
-            rows = rows[rows[column].isin(value if isinstance(value, list | tuple) else [value])]
-        return rows
+    runs: dict[str, dict[str, Any]] = field(default_factory=dict)
 
-    def row(self, **keys: Any) -> pd.Series:
-        """The one row of ``results`` that ``keys`` pick out."""
-        rows = self.select(**keys)
-        if len(rows) != 1:
-            raise KeyError(f"The record has {len(rows)} rows for {keys}, not one.")
-        return rows.iloc[0]
+    def parts(self, study: str) -> dict[str, dict[str, Any]]:
+        """The manifest's entry for each part of a study."""
+        return self.runs.get(study, {}).get("parts", {})
+
+    def part(self, study: str, name: str) -> Results:
+        """What one part of a study found."""
+        keys = {"study": study, PART: name}
+        tables = {}
+        for path, table in self.tables.items():
+            owner, _, title = path.partition("/")
+            rows = matching(table, {PART: name})
+            if owner == study and len(rows):
+                tables[title] = rows
+        predictions = {
+            title: matching(self.predictions[title], {"model": models})
+            for title, models in self.parts(study)[name].get("predictions", {}).items()
+        }
+        return Results(
+            matching(self.results, keys), matching(self.splits, keys), tables, predictions
+        )
+
+    def of(self, study: str) -> Results:
+        """What one study found."""
+        results = combine(self.part(study, name) for name in self.parts(study))
+        claims = matching(self.claims, {"study": study}).reset_index(drop=True)
+        parameters = self.runs.get(study, {}).get("parameters", {})
+        return replace(results, claims=claims, parameters=parameters)
 
 
 def _manifest(folder: Path) -> dict[str, Any]:
@@ -62,88 +78,110 @@ def _manifest(folder: Path) -> dict[str, Any]:
         raise InputError(
             f"{path} is missing or damaged. Name a folder that 'second-opinion record' wrote."
         ) from error
-    if version != FORMAT:
+    if version not in (1, FORMAT):
         raise InputError(f"{path} has format {version}, not {FORMAT}. Upgrade Second Opinion.")
+    if not all(re.fullmatch(r"(\w+/)*\w[\w.-]*", name) for name in manifest["files"]):
+        raise InputError(f"{path} names a file outside the record. Restore it.")
     return manifest
 
 
-def _read(folder: Path, name: str) -> pd.DataFrame:
-    path, columns = folder / f"{name}.csv", COLUMNS[name]
-    types = {column: float if column in NUMBERS else str for column in columns}
+def _read(path: Path, kind: str = "", columns: list[str] | None = None) -> pd.DataFrame:
     try:
-        return pd.read_csv(
-            path, usecols=columns, dtype=types, keep_default_na=False, na_values=[""]
-        )
-    except (OSError, ValueError) as error:
+        frame = pd.read_parquet(path) if path.suffix == ".parquet" else read_csv(path, kind)
+        return frame if columns is None else frame[columns]
+    except (OSError, ValueError, KeyError) as error:
         raise InputError(f"{path} cannot be read: {error}. Restore the file.") from error
 
 
-def load_record(folder: Path | None = None) -> Record:
-    """Read the record in ``folder``; by default, the one that the book leads with."""
-    folder = folder or record_dir()
-    runs = _manifest(folder)["runs"]
-    return Record(**{name: _read(folder, name) for name in COLUMNS}, runs=runs)
+def _from_format_1(folder: Path, runs: dict[str, dict[str, Any]]) -> Record:
+    """Format 1 judged every claim as the paper's, and did not say when a rule was fixed."""
+    results = _read(folder / "results.csv", "results", COLUMNS["results"])
+    splits = _read(folder / "splits.csv", "splits", COLUMNS["splits"])
+    claims = _read(folder / "claims.csv", "claims", COLUMNS["claims"][:12])
+    claims = claims.assign(asked_by="paper", prespecified="no").reindex(columns=COLUMNS["claims"])
+    return Record(
+        results=results.assign(**{PART: WHOLE}),
+        splits=splits.assign(**{PART: WHOLE}),
+        claims=claims,
+        runs={study: run | {"parts": {WHOLE: run}} for study, run in runs.items()},
+    )
+
+
+def load_record(folder: Path | str | None = None) -> Record:
+    """Read the record in ``folder``; by default, the one that the book is built from."""
+    folder = Path(folder or record_dir())
+    manifest = _manifest(folder)
+    if manifest["format"] == 1:
+        return _from_format_1(folder, manifest["runs"])
+    tables, predictions = {}, {}
+    for name in manifest["files"]:
+        path = Path(name)
+        if path.parts[0] == "tables":
+            tables[f"{path.parent.name}/{path.stem}"] = _read(folder / path)
+        elif path.parts[0] == "predictions":
+            predictions[path.stem] = _read(folder / path, columns=PREDICTIONS)
+    return Record(
+        results=_read(folder / "results.csv", "results", [*COLUMNS["results"], PART]),
+        splits=_read(folder / "splits.csv", "splits", [*COLUMNS["splits"], PART]),
+        claims=_read(folder / "claims.csv", "claims", COLUMNS["claims"]),
+        tables=tables,
+        predictions=predictions,
+        runs=manifest["runs"],
+    )
+
+
+def file_sums(folder: Path) -> dict[str, str]:
+    """The SHA-256 that the manifest gives for each of the record's other files."""
+    return _manifest(folder)["files"]
 
 
 def altered_files(folder: Path) -> list[str]:
     """The record's files that no longer match their manifest."""
-    files = _manifest(folder)["files"]
-    names = [f"{name}.csv" for name in COLUMNS]
-    return [name for name in names if file_digest(folder / name) != files.get(name)]
+    return [name for name, sha in file_sums(folder).items() if file_digest(folder / name) != sha]
 
 
-def _write(record: Record, folder: Path) -> None:
-    files = {}
-    for name in COLUMNS:
-        path = folder / f"{name}.csv"
-        getattr(record, name).to_csv(path, index=False, float_format="%.9g", lineterminator="\n")
-        files[path.name] = file_digest(path)
-    manifest = {"format": FORMAT, "files": files, "runs": record.runs}
-    (folder / "manifest.json").write_text(json.dumps(manifest, indent=2) + "\n", newline="\n")
+def open_for_update(folder: Path, replaced: str = "") -> Record:
+    """The record in ``folder``, or an empty one; refused if writing there could lose anything.
 
-
-def update_record(folder: Path, run: Record) -> None:
-    """Put ``run`` in the place of its study's part of the record, and keep the other parts."""
-    with replacing(folder) as new:
-        parts = dict.fromkeys(run.runs, run)
-        if folder.exists() and any(folder.iterdir()):
-            parts = dict.fromkeys((old := load_record(folder)).runs, old) | parts
-            ours = {"manifest.json", *(f"{name}.csv" for name in COLUMNS)}
-            if others := sorted({path.name for path in folder.iterdir()} - ours):
-                raise InputError(
-                    f"{folder} holds {others[0]}, which is no part of a record. Move it."
-                )
-            if old.runs.keys() - run.runs.keys() and (altered := altered_files(folder)):
-                raise InputError(f"{folder / altered[0]} does not match its manifest. Restore it.")
-        order = [(study, parts[study]) for study in STUDIES if study in parts]
-        tables = {
-            name: pd.concat(
-                getattr(part, name).query(f"study == {study!r}") for study, part in order
-            )
-            for name in COLUMNS
-        }
-        _write(Record(**tables, runs={study: part.runs[study] for study, part in order}), new)
-
-
-def save_run(
-    study: str,
-    results: pd.DataFrame,
-    claims: pd.DataFrame | Iterable[Mapping[str, Any]],
-    splits: pd.DataFrame | None = None,
-    exact: Iterable[str] = (),
-) -> None:
-    """Hand a chapter's numbers to the command that is running it. The record is not touched.
-
-    ``exact`` names the metrics that involve no training, which ``verify`` holds to rounding.
+    An altered record is refused too, unless it holds only the study that will be ``replaced``.
     """
-    tables = {
-        name: pd.DataFrame(table).assign(study=study).reindex(columns=COLUMNS[name])
-        for name, table in {"results": results, "splits": splits, "claims": claims}.items()
-    }
-    for name, keys in {"results": KEYS, "claims": ["id"]}.items():
-        if (repeats := tables[name].duplicated(keys)).any():
-            raise ValueError(f"Repeated {name}: {tables[name].loc[repeats, keys].values[:3]}")
-    if folder := os.environ.get("SECOND_OPINION_RUN"):
-        costs = {"jobs": len(COSTS), "job_cpu_seconds": round(sum(COSTS.values()), 1)}
-        costs["jobs_reused"] = len(COSTS.keys() - COMPUTED)
-        _write(Record(**tables, runs={study: {"exact": sorted(exact), **costs}}), Path(folder))
+    if not folder.exists() or not any(folder.iterdir()):
+        return Record()
+    ours = {"manifest.json", *file_sums(folder)}
+    for path in sorted(folder.rglob("*")):
+        name = path.relative_to(folder).as_posix()
+        if not path.is_dir() and name not in ours:
+            raise InputError(f"{folder} holds {name}, which is no part of a record. Move it.")
+    record = load_record(folder)
+    altered = altered_files(folder)
+    if altered and set(record.runs) != {replaced}:
+        raise InputError(f"{folder / altered[0]} does not match its manifest. Restore it.")
+    return record
+
+
+def _write(studies: Mapping[str, Results], runs: Mapping[str, Any], folder: Path) -> None:
+    files = {}
+    for kind in COLUMNS:
+        files[f"{kind}.csv"] = csv_bytes(pd.concat(getattr(s, kind) for s in studies.values()))
+    for study, results in studies.items():
+        for name, table in sorted(results.tables.items()):
+            files[f"tables/{study}/{name}.csv"] = csv_bytes(table)
+    for name, table in stack(s.predictions for s in studies.values()).items():
+        content = table[PREDICTIONS].to_parquet(index=False, compression="zstd")
+        files[f"predictions/{name}.parquet"] = content
+    for name, content in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_bytes(content)
+    sums = {name: file_digest(folder / name) for name in files}
+    manifest = {"format": FORMAT, "files": sums, "runs": runs}
+    (folder / "manifest.json").write_text(json.dumps(manifest, indent=1) + "\n", newline="\n")
+
+
+def update_record(folder: Path, study: str, results: Results, run: dict[str, Any]) -> None:
+    """Put a study's ``results`` in the record, with how they were ``run``; keep the others'."""
+    with replacing(folder) as new:
+        old = open_for_update(folder, study)
+        runs = old.runs | {study: run}
+        runs = {name: runs[name] for name in STUDIES if name in runs}
+        studies = {name: results if name == study else old.of(name) for name in runs}
+        _write(studies, runs, new)

@@ -1,9 +1,11 @@
-from . import care as care
-from . import crt as crt
+from . import document as document
 from . import figures as figures
-from . import icu as icu
 from . import overview as overview
+from . import provenance as provenance
 from . import style as style
+from .claims import notice as notice
+from .claims import verdicts as verdicts
 from .markup import Pictograph as Pictograph
 from .markup import interval as interval
 from .page import Page as Page
+from .page import shows as shows

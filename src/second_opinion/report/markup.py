@@ -13,13 +13,14 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
+from second_opinion.audit.disclosure import SMALLEST
 from second_opinion.report import style
 from second_opinion.tables.writer import csv_text
 
 DPI = 150
+HIDDEN = f"<{SMALLEST}"
 #: The characters that fit across a page. In a wider table, every interval goes under its estimate.
 PAGE_WIDTH = 98
-EVIDENCE = {kind: f"{kind} data" for kind in ("real", "published", "simulated")}
 
 
 @dataclass(frozen=True)
@@ -68,8 +69,11 @@ def _cell(text: str) -> str:
     return " ".join(f"<span>{escape(p)}</span>" if len(p) < 25 else escape(p) for p in parts)
 
 
-def table(frame: pd.DataFrame, digits: int = 3) -> str:
-    """A flat frame as a table that scrolls by itself. Estimate, low and high share one cell."""
+def table(frame: pd.DataFrame, digits: int = 3, private: bool = False) -> str:
+    """A flat frame as a table that scrolls by itself. Estimate, low and high share one cell.
+
+    If it is ``private``, a missing count is one that the gate hid.
+    """
     if {"estimate", "low", "high"} <= set(frame.columns):
         rows = frame[["estimate", "low", "high"]].to_numpy()
         merged = [interval(estimate, low, high, digits) for estimate, low, high in rows]
@@ -78,6 +82,8 @@ def table(frame: pd.DataFrame, digits: int = 3) -> str:
     head, columns, width = [], [], 0
     for name, column in frame.items():
         cells = [number(value, digits) for value in column]
+        if private and isinstance(column.dtype, pd.Int64Dtype):
+            cells = [HIDDEN if cell == "–" else cell for cell in cells]
         if name in ("model", "policy"):
             cells = [style.label(cell) for cell in cells]
         width += min(max(map(len, [*cells, *str(name).split()]), default=0), 30) + 3
@@ -113,33 +119,3 @@ def pictograph(groups: Pictograph) -> str:
 def verdict(name: str) -> str:
     """A verdict as a coloured mark."""
     return f'<span class="so-verdict" data-verdict="{escape(name)}">{escape(name)}</span>'
-
-
-def claim_card(claim: Mapping[str, Any], chapter: str = "") -> str:
-    """A claim with its verdict and evidence; ``chapter`` is the address of its section's page."""
-    facts = {
-        "Source": claim["source"],
-        "Published": f"{claim['published']:,.6g}".replace("-", "−"),
-        "Ours": interval(claim["ours"], claim["low"], claim["high"], _digits(claim)),
-        "Evidence": EVIDENCE.get(claim["evidence"], claim["evidence"]),
-    }
-    listed = "".join(
-        f"<span><b>{name}</b> {escape(text)}</span>"
-        for name, text in facts.items()
-        if text not in ("nan", "–")
-    )
-    return (
-        f'<div class="so-claim" data-verdict="{escape(claim["verdict"])}">'
-        f"<p>{verdict(claim['verdict'])} "
-        f'<a href="{escape(chapter)}#{escape(claim["section"])}">{escape(claim["claim"])}</a></p>'
-        f'<p class="so-facts">{listed}</p><p class="so-facts">{escape(claim["rule"])}</p></div>'
-    )
-
-
-def _digits(claim: Mapping[str, Any]) -> int:
-    """Enough places to show a small difference, and none for a count."""
-    values = np.abs([claim[name] for name in ("ours", "low", "high")])
-    values = values[np.isfinite(values)]
-    return (
-        0 if (values % 1 == 0).all() else 4 if values.max() < 0.1 else 3 if values.max() < 10 else 1
-    )

@@ -1,21 +1,26 @@
 """The book's first two pages: each study's answer, and its verdicts at a glance."""
 
-import re
-from collections.abc import Collection
 from html import escape
 
 import pandas as pd
 from matplotlib.figure import Figure
 
-from second_opinion.audit.claims import UNTESTABLE, VERDICTS
-from second_opinion.report import figures, markup, style
+from second_opinion.audit.claims import UNTESTABLE
+from second_opinion.audit.record import Record
+from second_opinion.audit.study import Study
+from second_opinion.report import claims, figures, markup, style
 from second_opinion.report.page import badge, show
 
-TALLIED = (*VERDICTS["real"], *VERDICTS["arithmetic"], "inconclusive", "not testable")
+TALLIED = (
+    *("replicates", "does not replicate", "consistent", "inconsistent"),
+    *("inconclusive", "not testable"),
+)
+#: The headings of a study's cards, with who asks and the evidence under each.
 GROUPS = {
-    "Rerun on other data": ("real", "published"),
-    "Checked against the paper's own figures": ("arithmetic",),
-    "Not testable with open data": tuple(UNTESTABLE),
+    "The paper's claims, rerun on other data": ("paper", ["real", "published"]),
+    "The paper's figures, checked against each other": ("paper", ["arithmetic"]),
+    "The paper's claims that open data cannot test": ("paper", list(UNTESTABLE)),
+    "Our own questions": ("us", ["real", "published", "arithmetic", *UNTESTABLE]),
 }
 
 
@@ -38,32 +43,53 @@ def answer(question: str, link: str, text: str, figure: Figure, caption: str, da
     )
 
 
-def scorecard(
-    claims: pd.DataFrame, title: str, link: str, data: str, central: Collection[str]
-) -> None:
-    """Show a study's ``central`` claims, given by id, beside the count of each verdict."""
-    lines = ""
-    for claim in claims[claims["id"].isin(central)].to_dict("records"):
-        # A closing bracket explains the claim's numbers, which are not shown here.
-        text = re.sub(r" \([^()]*\)\.$", ".", claim["claim"])
-        lines += f"<div>{markup.verdict(claim['verdict'])}</div><div>{escape(text)}</div>"
-    counts = claims["verdict"].value_counts()
-    bars = "".join(
+def sources(studies: list[Study]) -> None:
+    """Show each study's paper, and the data on which we reran it."""
+    items = [
+        f"<li><b>{escape(study.title)}.</b> {escape(study.paper.rstrip('.'))}. "
+        f"{escape(study.data)}</li>"
+        for study in studies
+    ]
+    show(f"<ul>{''.join(items)}</ul>")
+
+
+def _tally(verdicts: pd.Series) -> str:
+    counts = verdicts.value_counts()
+    return "".join(
         f'<div>{name}</div><div><span class="so-bar" data-verdict="{name}" '
         f'style="width:{0.4 * counts[name]:.1f}rem"></span> {counts[name]}</div>'
         for name in TALLIED
         if name in counts
     )
+
+
+def scorecard(study: Study, record: Record) -> None:
+    """Show a study's central claims, beside a count of the verdicts on what its paper says."""
+    judged = record.claims[record.claims["study"] == study.name]
+    lines = ""
+    for claim in judged[judged["id"].isin(study.central)].to_dict("records"):
+        asked = claims.ASKED_BY[claim["asked_by"]]
+        lines += (
+            f'<div>{markup.verdict(claim["verdict"])}</div><div><a href="#{escape(claim["id"])}">'
+            f"{asked}: {escape(claim['claim'])}</a></div>"
+        )
+    tally = _tally(judged.loc[judged["asked_by"] == "paper", "verdict"])
     show(
-        f'<div class="so-scorecard"><div><p><a href="{escape(link)}"><strong>{escape(title)}'
-        f'</strong></a> <span class="so-facts">{escape(data)}</span></p>'
-        f'<div class="so-central">{lines}</div></div><div class="so-tally">{bars}</div></div>'
+        f'<div class="so-scorecard"><div><p><a href="#{study.name}-claims"><strong>'
+        f'{escape(study.title)}</strong></a> <span class="so-facts">'
+        f"{escape(study.paper.rstrip('.'))}. {escape(study.data)}</span></p>"
+        f'<div class="so-central">{lines}</div></div><div class="so-tally">{tally}</div></div>'
     )
 
 
-def claim_groups(claims: pd.DataFrame, chapter: str) -> None:
-    """Show a study's claims by kind of evidence, each linked to its section in ``chapter``."""
-    for heading, evidence in GROUPS.items():
-        if rows := claims[claims["evidence"].isin(evidence)].to_dict("records"):
-            cards = "".join(markup.claim_card(claim, chapter) for claim in rows)
-            show(f"<h3>{escape(heading)}</h3>{cards}")
+def cards(study: Study, record: Record) -> None:
+    """Show all of a study's claims in full, in ``GROUPS``."""
+    judged = record.claims[record.claims["study"] == study.name]
+    html = f'<h3 id="{study.name}-claims">{escape(study.title)}</h3>'
+    for heading, (asked_by, evidence) in GROUPS.items():
+        rows = judged[(judged["asked_by"] == asked_by) & judged["evidence"].isin(evidence)]
+        chapter = f"../notebooks/{study.name}.html"
+        group = "".join(claims.card(claim, chapter) for claim in rows.to_dict("records"))
+        if group:
+            html += f'<div class="so-group"><h4>{escape(heading)}</h4>{group}</div>'
+    show(html)

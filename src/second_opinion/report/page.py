@@ -1,24 +1,27 @@
 """What a chapter shows: captioned tables and figures that say where their data comes from."""
 
+import functools
 import json
 import re
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from contextvars import ContextVar
 from html import escape
-from numbers import Integral
-from typing import Any
+from typing import Any, ParamSpec
 
 import pandas as pd
 from IPython.display import display
 from matplotlib.figure import Figure
 
-from second_opinion.audit.disclosure import SMALLEST
 from second_opinion.audit.flow import COUNTS
+from second_opinion.audit.results import Missing
 from second_opinion.report import markup
 
+P = ParamSpec("P")
 SOURCES = {
     "real": "Real data",
     "published": "Published data",
     "simulated": "Simulated data",
+    "illustration": "Illustration, not a result",
     "own": "Your data",
     "mixed": "Data as marked",
     "settings": "Settings",
@@ -34,9 +37,30 @@ for (const frame of this.querySelectorAll('[data-at]')) frame.hidden = frame.dat
 """
 
 
+def _to_notebook(html: str) -> None:
+    display({"text/html": html}, raw=True)
+
+
+#: Where ``show`` sends its HTML.
+OUTLET: ContextVar[Callable[[str], None]] = ContextVar("outlet", default=_to_notebook)
+
+
 def show(html: str) -> None:
-    """Put HTML in the notebook. MathJax skips these classes, so a dollar sign stays one."""
-    display({"text/html": f'<div class="so tex2jax_ignore mathjax_ignore">{html}</div>'}, raw=True)
+    """Put HTML on the page. MathJax skips these classes, so a dollar sign stays one."""
+    OUTLET.get()(f'<div class="so tex2jax_ignore mathjax_ignore">{html}</div>')
+
+
+def shows(function: Callable[P, None]) -> Callable[P, None]:
+    """Make a function that shows something print one sentence if what it needs is missing."""
+
+    @functools.wraps(function)
+    def guarded(*arguments: P.args, **options: P.kwargs) -> None:
+        try:
+            function(*arguments, **options)
+        except Missing as gap:
+            show(f'<p class="so-missing">{escape(str(gap))}</p>')
+
+    return guarded
 
 
 def badge(data: str) -> str:
@@ -57,104 +81,51 @@ def _flat(frame: pd.DataFrame | pd.Series) -> pd.DataFrame:
 
 
 class Page:
-    """A chapter's display. ``data`` is ``real``, ``published``, ``simulated`` or ``own``.
+    """Shows sentences, tables and figures. ``data`` is one of the ``SOURCES``.
 
-    Each method takes another ``data`` for one item. For a user's own data, whole numbers from 1
-    to 10 are hidden, in the table and in its download alike.
+    Each method takes another ``data`` for one item. What is shown as ``own`` must have come
+    through the ``Gate``.
     """
 
     def __init__(self, data: str) -> None:
         self.data = data
-        self.private = data == "own"
 
-    def count(self, n: float, data: str | None = None) -> str:
-        """A count as text, hidden if it is small and private."""
-        return (
-            f"<{SMALLEST}" if (data or self.data) == "own" and 0 < n < SMALLEST else f"{int(n):,}"
-        )
+    def count(self, n: Any) -> str:
+        """A count as text. A missing one was hidden by the gate."""
+        return markup.HIDDEN if pd.isna(n) else f"{int(n):,}"
 
     def say(self, text: str, lead: str = "") -> None:
         """A paragraph of plain text, opened by ``lead`` in bold."""
-        show(f"<p>{f'<strong>{escape(lead)}</strong> ' if lead else ''}{escape(text)}</p>")
+        opening = f"<strong>{escape(lead)}</strong> " if lead else ""
+        show(f"<p>{opening}{escape(text)}</p>")
 
-    def _safe(
-        self, frame: pd.DataFrame, data: str | None, not_counts: Collection[str] = ()
-    ) -> pd.DataFrame:
-        frame = _flat(frame)
-        if (data or self.data) != "own":
-            return frame
-        safe = frame.astype(object)
-        for name in (name for name in frame.columns if name not in not_counts):
-            for row, value in enumerate(frame[name]):
-                whole = isinstance(value, Integral) and not isinstance(value, bool)
-                if (
-                    (whole or name in ("n", "events"))
-                    and pd.notna(value)
-                    and not isinstance(value, str)
-                ):
-                    small = 0 < value < SMALLEST
-                    safe.iat[row, frame.columns.get_loc(name)] = (
-                        f"<{SMALLEST}" if small else int(value)
-                    )
-        return safe
-
-    def _captioned(
-        self, body: str, caption: str, data: str | None, recorded: bool, link: str = ""
-    ) -> None:
-        badges = f"{badge(data or self.data)} "
-        badges += '<span class="so-badge">Recorded full run</span> ' * recorded
-        words = f"<figcaption>{badges}{escape(caption)} {link}</figcaption>"
-        # A table is read downwards, so its caption comes first. Only a table has a link.
-        show(f"<figure>{words + body if link else body + words}</figure>")
+    def _caption(self, caption: str, data: str | None, link: str = "") -> str:
+        return f"<figcaption>{badge(data or self.data)} {escape(caption)} {link}</figcaption>"
 
     def table(
-        self,
-        frame: pd.DataFrame,
-        caption: str,
-        data: str | None = None,
-        digits: int = 3,
-        not_counts: Collection[str] = (),
-        recorded: bool = False,
+        self, frame: pd.DataFrame, caption: str, data: str | None = None, digits: int = 3
     ) -> None:
-        """A table with its download. ``not_counts`` names whole-number columns to leave alone."""
-        frame = self._safe(frame, data, not_counts)
-        link = markup.download(frame, "-".join(re.findall("[a-z0-9]+", caption.lower())[:6]))
-        self._captioned(markup.table(frame, digits), caption, data, recorded, link)
+        """A table with its download. It is read downwards, so its caption comes first."""
+        frame = _flat(frame)
+        private = (data or self.data) == "own"
+        if private:
+            frame = frame.round(digits)  # the download holds no more digits than the page
+        name = "-".join(re.findall("[a-z0-9]+", caption.lower())[:6])
+        words = self._caption(caption, data, markup.download(frame, name))
+        show(f"<figure>{words}{markup.table(frame, digits, private)}</figure>")
 
     def download(self, frame: pd.DataFrame, name: str, text: str) -> None:
         """A link to a table that is too long to show."""
-        show(f"<p>{escape(text)} {markup.download(self._safe(frame, None), name)}</p>")
+        show(f"<p>{escape(text)} {markup.download(_flat(frame), name)}</p>")
 
-    def figure(
-        self,
-        figure: Figure,
-        caption: str,
-        alt: str,
-        data: str | None = None,
-        recorded: bool = False,
-    ) -> None:
+    def figure(self, figure: Figure, caption: str, alt: str, data: str | None = None) -> None:
         """A figure. The caption says what to see; ``alt`` says what is drawn."""
-        self._captioned(markup.image(figure, alt), caption, data, recorded)
+        show(f"<figure>{markup.image(figure, alt)}{self._caption(caption, data)}</figure>")
 
     def flow(self, flow: pd.DataFrame, caption: str, data: str | None = None) -> None:
-        """The count at each filter.
-
-        Subtraction would give a hidden count away, so a private flow shows only its last total,
-        and rounds the counts that it does show.
-        """
-        counts = flow.filter(COUNTS).astype("Int64")
-        if (data or self.data) == "own":
-            counts = counts.mask(counts >= SMALLEST, -(-counts // 10) * 10)
-            counts.iloc[:-1, counts.columns.get_loc("remaining")] = pd.NA
-            caption += " Counts are rounded up to tens; 'second-opinion check' has them exactly."
-        flow = flow.assign(**{name: column.array for name, column in counts.items()})
-        self.table(flow.reset_index(drop=True), caption, data)
-
-    def claims(self, claims: pd.DataFrame | Iterable[Mapping[str, Any]], chapter: str = "") -> None:
-        """Each claim with its verdict, linked to its section in ``chapter`` or on this page."""
-        frame = pd.DataFrame(claims)
-        cards = "".join(markup.claim_card(claim, chapter) for claim in frame.to_dict("records"))
-        show(f"{cards}<p>These claims as {markup.download(frame, 'claims')}.</p>")
+        """The count at each filter."""
+        whole = {name: "Int64" for name in COUNTS if name in flow}
+        self.table(flow.astype(whole).reset_index(drop=True), caption, data)
 
     def explorer(
         self,
@@ -175,7 +146,7 @@ class Page:
                 case list():
                     return "".join(map(content, item))
                 case pd.DataFrame():
-                    return markup.table(self._safe(item, data), digits)
+                    return markup.table(_flat(item), digits)
                 case markup.Pictograph():
                     return markup.pictograph(item)
             return f"<p>{escape(item)}</p>"
@@ -192,4 +163,4 @@ class Page:
             at = ",".join(str(values.index(v)) for values, v in zip(options, key, strict=True))
             html += f'<div data-at="{at}"{" hidden" * (key != start)}>{content(frame)}</div>'
         body = f'<div class="so-explorer" oninput="{escape(_SLIDE)}">{html}</div>'
-        self._captioned(body, caption, data, recorded=False)
+        show(f"<figure>{body}{self._caption(caption, data)}</figure>")

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-import matplotlib as mpl
+import matplotlib.style
 from matplotlib.figure import Figure
 from matplotlib.rcsetup import cycler
 
@@ -72,6 +72,6 @@ def subplots(
 
     Mathematical text is off, so a logarithmic axis needs a plain formatter, such as ``"{x:g}"``.
     """
-    mpl.rcParams.update(SETTINGS)
+    matplotlib.style.use(["default", SETTINGS])  # the first undoes a personal matplotlibrc
     figure = Figure(figsize=figsize, layout="constrained")
     return figure, figure.subplots(nrows, ncols, **options)

@@ -1,13 +1,15 @@
 """Execute the notebooks, lay out the book's sources in a private folder, and make the HTML."""
 
 import importlib.resources
+import os
 import re
 import shutil
 import subprocess
 import sys
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -15,12 +17,18 @@ from typing import Any
 import nbformat
 
 from second_opinion import STUDIES
-from second_opinion.errors import BuildError, InputError
+from second_opinion.audit import recording
+from second_opinion.audit.record import file_sums, load_record
+from second_opinion.audit.study import load_study
+from second_opinion.errors import BuildError
 from second_opinion.runtime import cache, jobs
 from second_opinion.runtime.building import api
-from second_opinion.runtime.building.execute import assemble, execute, open_data_digest
-from second_opinion.runtime.folders import replacing
-from second_opinion.runtime.paths import ROOT
+from second_opinion.runtime.building.execute import execute, strict
+from second_opinion.runtime.building.pages import assemble, execute_once
+from second_opinion.runtime.parameters import defaults, overrides
+from second_opinion.runtime.paths import ROOT, record_dir
+from second_opinion.runtime.progress import tell
+from second_opinion.runtime.site import publishing, require_ours
 
 NOT_RUN = """```{{note}}
 This build did not run this chapter, so it shows no results.
@@ -28,17 +36,27 @@ This build did not run this chapter, so it shows no results.
 ```"""
 
 
+@dataclass(frozen=True)
+class Run:
+    """The parameters to give a notebook, and whether any is ``changed`` from the record's."""
+
+    parameters: Mapping[str, Any] = field(default_factory=dict)
+    changed: bool = False
+
+
 def _relink(text: str) -> str:
     """Links name a notebook's committed twin; the book is made from the other one."""
     return re.sub(r"(\]\([\w./-]+)\.py(?=[)#])", r"\1.ipynb", text)
 
 
-def _write_notebook(
-    path: Path, parameters: Mapping[str, Any] | None, stage: Path, open_data: str
-) -> None:
-    """Execute a notebook and put it in its place; with no parameters, leave it unexecuted."""
-    run = None if parameters is None else execute(path, parameters, open_data=open_data)
-    notebook = assemble(path, run, parameters or {})
+def _write_notebook(path: Path, run: Run | None, stage: Path) -> None:
+    """Execute a notebook and put it in its place; with no ``run``, leave it unexecuted."""
+    if run is None:
+        notebook = assemble(path, None, {})
+    else:
+        # A changed study reads data sets and users' files, so only its fits are cached.
+        runner = execute if run.changed else execute_once
+        notebook = assemble(path, runner(path, run.parameters), run.parameters)
     for cell in notebook.cells:
         if cell.cell_type == "markdown":
             cell.source = _relink(cell.source)
@@ -46,7 +64,7 @@ def _write_notebook(
         note = nbformat.v4.new_markdown_cell(NOT_RUN.format(study=path.stem), id="not-run")
         notebook.cells.insert(1, note)
     else:
-        print(f"{path.stem}: done", file=sys.stderr)
+        tell(f"{path.stem}: done")
     # The welcome page is the site's index, so it stands at the top.
     target = Path(path.name) if path.stem == "index" else path.relative_to(ROOT)
     nbformat.write(notebook, stage / target.with_suffix(".ipynb"))
@@ -75,42 +93,73 @@ def _lay_out_prose(stage: Path) -> None:
 
 def _sphinx(stage: Path) -> Path:
     command = "from jupyter_book.cli.main import main; main()"
+    options = ["-W", "--keep-going"] if strict() else []
     done = subprocess.run(
-        [sys.executable, "-c", command, "build", "-W", "-n", "--keep-going", "-q", str(stage)],
+        [sys.executable, "-c", command, "build", "-n", "-q", *options, str(stage)],
+        env=os.environ | {"PYTHONWARNINGS": ""},
         capture_output=True,
         text=True,
         check=False,
     )
+    problems = done.stderr.partition("Traceback")[0].strip() or done.stderr
+    problems = problems.replace(f"{stage}/", "")
     if done.returncode:
-        problems = done.stderr.partition("Traceback")[0].strip() or done.stderr
-        raise BuildError(f"The book's pages have faults:\n{problems.replace(f'{stage}/', '')}")
+        raise BuildError(f"The book's pages have faults:\n{problems}")
+    if problems:
+        tell(problems)
     return stage / "_build" / "html"
 
 
-def build(chapters: Mapping[str, Mapping[str, Any]], out: Path) -> Path:
-    """Run ``chapters`` with their parameters, and replace ``out/html`` only if all went well."""
-    html = out / "html"
-    if (
-        html.exists()
-        and not (html / ".buildinfo").exists()
-        and (html.is_file() or any(html.iterdir()))
-    ):
-        raise InputError(
-            f"{html} is not a book, and a build would replace it. Choose another --out."
-        )
+def _chapter(study: str, pairs: Iterable[tuple[str, str]]) -> Run:
+    """The record's parameters, then the user's. Only those unlike the chapter's own are given."""
+    written = defaults(study)
+    recorded = load_record().runs.get(study, {}).get("parameters", {})
+    usual = {name: recorded.get(name, value) for name, value in written.items()}
+    parameters = usual | overrides(pairs, written)
+    if parameters != usual:
+        load_study(study).parts(parameters)  # refuses a bad value before any work
+    given = {name: value for name, value in parameters.items() if value != written[name]}
+    return Run(given, changed=parameters != usual)
+
+
+def _copy_record(folder: Path) -> None:
+    for name in ["manifest.json", *file_sums(record_dir())]:
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(record_dir() / name, folder / name)
+
+
+def _refit(studies: Iterable[str], folder: Path) -> None:
+    """Make a record of this run in ``folder``, from which the book is then built as usual."""
+    _copy_record(folder)
+    chosen = [load_study(name) for name in studies]
+    for study in chosen:
+        recording.prepare(study, "full", folder)
+    for study in chosen:
+        recording.record(study, "full", folder)
+    os.environ["SECOND_OPINION_RECORD"] = str(folder)
+
+
+def build_book(
+    studies: Iterable[str], profile: str, out: Path, pairs: Iterable[tuple[str, str]] = ()
+) -> Path:
+    """Run the chapters of ``studies``, and replace ``out/html`` only if all went well."""
+    chapters = {study: _chapter(study, pairs) for study in studies}
+    require_ours(out / "html")
     out.mkdir(parents=True, exist_ok=True)
-    notebooks = {ROOT / "notebooks" / f"{study}.py": chapters.get(study) for study in STUDIES}
-    notebooks |= {page: {} for page in sorted((ROOT / "book").rglob("*.py"))}
     with tempfile.TemporaryDirectory(dir=cache.folder()) as folder:
-        stage = Path(folder)
+        if profile == "full" and not any(run.changed for run in chapters.values()):
+            _refit(chapters, Path(folder, "record"))
+            chapters = {study: _chapter(study, pairs) for study in chapters}
+        notebooks = {ROOT / "notebooks" / f"{study}.py": chapters.get(study) for study in STUDIES}
+        notebooks |= {page: Run() for page in sorted((ROOT / "book").rglob("*.py"))}
+        stage = Path(folder, "stage")
         _lay_out_prose(stage)
-        write = partial(_write_notebook, stage=stage, open_data=open_data_digest())
         # Two at a time: one notebook's drawing fills the cores that another's fits leave idle.
         with ThreadPoolExecutor(min(jobs.workers(), 2)) as pool:
-            list(pool.map(write, notebooks, notebooks.values()))
+            list(pool.map(partial(_write_notebook, stage=stage), notebooks, notebooks.values()))
         built = _sphinx(stage)
-        with replacing(html) as new:
-            shutil.copytree(built, new, dirs_exist_ok=True)
-            # Sphinx's note differs at every build. The file stays, to mark the folder as a book.
-            (new / ".buildinfo").write_text("Second Opinion replaces this folder at each build.\n")
-    return html / "index.html"
+        with publishing(out / "html") as draft:
+            ignore = shutil.ignore_patterns(".buildinfo*")  # it differs at every build
+            shutil.copytree(built, draft, ignore=ignore, dirs_exist_ok=True)
+            _copy_record(draft / "record")
+    return out / "html" / "index.html"

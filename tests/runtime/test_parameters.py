@@ -1,8 +1,9 @@
 import pytest
 
 from second_opinion import STUDIES
+from second_opinion.audit import load_study
 from second_opinion.errors import InputError
-from second_opinion.runtime.building.parameters import defaults, overrides, resolve
+from second_opinion.runtime.parameters import defaults, overrides
 
 KNOWN = {
     "cohort": "",
@@ -35,7 +36,14 @@ def test_a_value_takes_the_type_of_its_default(name, text, value):
 
 @pytest.mark.parametrize(
     "pair",
-    [("epochs", "1.5"), ("gap", "nan"), ("flag", "maybe"), ("sizes", "a"), ("rewards", "[1]")],
+    [
+        ("epochs", "1.5"),
+        ("gap", "nan"),
+        ("flag", "maybe"),
+        ("sizes", "a"),
+        ("rewards", "[1]"),
+        ("rewards", '{"client": null}'),
+    ],
 )
 def test_a_value_of_another_type_is_refused(pair):
     with pytest.raises(InputError, match=f"{pair[0]} needs"):
@@ -48,7 +56,7 @@ def test_a_mistyped_name_lists_the_valid_ones():
 
 
 @pytest.mark.parametrize("study", STUDIES)
-def test_the_full_profile_keeps_each_defaults_type(study):
+def test_the_small_parameters_keep_each_defaults_type(study):
     known = defaults(study)
     assert "cohort" in known
-    assert all(type(value) is type(known[name]) for name, value in resolve(study, "full").items())
+    assert all(type(value) is type(known[name]) for name, value in load_study(study).small.items())

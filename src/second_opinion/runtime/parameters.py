@@ -1,10 +1,9 @@
-"""A chapter's parameters: its defaults, a profile's values, then the user's overrides."""
+"""A notebook's parameters: its defaults, and the user's overrides."""
 
 import ast
 import difflib
 import json
 import math
-import tomllib
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -17,19 +16,28 @@ _WANTED = {
     int: "a whole number",
     float: "a number",
     list: "a list, such as a,b or 1,2",
-    dict: 'a JSON object, such as {"name": 1}',
+    dict: 'a JSON object of texts or numbers, such as {"name": 1}',
 }
 
 
-def defaults(study: str) -> dict[str, Any]:
-    """The literals in the chapter's ``parameters`` cell, which are the quick profile."""
+def defaults(notebook: str) -> dict[str, Any]:
+    """The literals in the ``parameters`` cell of a notebook, such as ``icu`` or ``reports/icu``."""
     import jupytext
 
-    cells = jupytext.read(ROOT / "notebooks" / f"{study}.py", fmt="py:percent").cells
+    cells = jupytext.read(ROOT / "notebooks" / f"{notebook}.py", fmt="py:percent").cells
     [cell] = [cell for cell in cells if "parameters" in cell.metadata.get("tags", ())]
-    lines: list[Any] = ast.parse(cell.source).body
-    names = [ast.unparse(getattr(line, "target", None) or line.targets[0]) for line in lines]
-    return {name: ast.literal_eval(line.value) for name, line in zip(names, lines, strict=True)}
+    values = {}
+    for line in ast.parse(cell.source).body:
+        match line:
+            case ast.Assign([ast.Name(name)], value) | ast.AnnAssign(ast.Name(name), _, value):
+                try:
+                    values[name] = ast.literal_eval(value or "None")
+                except ValueError as error:
+                    raise InputError(
+                        f"{notebook}.py: the parameter {name} must be a plain number, text, list "
+                        "or mapping. Compute with it in a later cell."
+                    ) from error
+    return values
 
 
 def _convert(text: str, like: Any) -> Any:
@@ -48,7 +56,10 @@ def _convert(text: str, like: Any) -> Any:
         case list() | tuple():
             return _convert_all(filter(str.strip, text.split(",")), like)
         case dict() | Mapping():
-            return {**json.loads(text)}
+            mapping = {**json.loads(text)}
+            if not all(isinstance(value, str | int | float | list) for value in mapping.values()):
+                raise ValueError(text)
+            return mapping
     return text
 
 
@@ -77,11 +88,7 @@ def overrides(pairs: Iterable[tuple[str, str]], known: Mapping[str, Any]) -> dic
     return values
 
 
-def resolve(study: str, profile: str, pairs: Iterable[tuple[str, str]] = ()) -> dict[str, Any]:
-    """The values that a run injects: the profile's, then the overrides."""
-    known = defaults(study)
-    profiles = tomllib.loads((ROOT / "notebooks" / "profiles" / f"{study}.toml").read_text("utf-8"))
-    values = profiles.get(profile, {})
-    if unknown := values.keys() - known.keys():
-        raise InputError(f"profiles/{study}.toml sets {min(unknown)!r}, which is no parameter.")
-    return values | overrides(pairs, known)
+def check_seed(values: Mapping[str, Any]) -> None:
+    """Refuse a ``seed`` that NumPy, scikit-learn or gensim would."""
+    if not 0 <= values.get("seed", 0) < 2**31:
+        raise InputError(f"Parameter seed is {values['seed']}. Give one from 0 to {2**31 - 1:,}.")
