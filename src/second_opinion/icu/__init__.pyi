@@ -1,6 +1,3 @@
-from .checks.claims import paper_claims as paper_claims
-from .checks.claims import shortfall as shortfall
-from .checks.claims import smallest as smallest
 from .checks.controls import across_hospitals as across_hospitals
 from .checks.controls import bedside_scores as bedside_scores
 from .checks.controls import intervals_by_row as intervals_by_row
