@@ -18,7 +18,12 @@ from tqdm import tqdm
 
 from second_opinion.errors import InputError
 from second_opinion.runtime import cache
-from second_opinion.runtime.fingerprints import CodeChangedError, digest, library_versions
+from second_opinion.runtime.fingerprints import (
+    EDITS,
+    Fingerprint,
+    UnknownCodeError,
+    library_versions,
+)
 from second_opinion.runtime.seeds import seed_for
 
 __all__ = ["cached", "device", "run_jobs", "seed_for", "workers"]
@@ -65,7 +70,10 @@ def _call(index: int, function: Callable[..., Any], shared: Arguments, job: Argu
 def _locally(
     function: Callable[..., Any], shared: Arguments, jobs: Mapping[int, Arguments]
 ) -> Iterator[Finished]:
-    with joblib.parallel_config(backend="loky", inner_max_num_threads=1):
+    # Workers are kept between calls, with the modules that they have imported. joblib starts new
+    # ones when their initial arguments differ, which these do once a user has edited a module.
+    renewal = {"initializer": int, "initargs": (len(EDITS),)}
+    with joblib.parallel_config(backend="loky", inner_max_num_threads=1, **renewal):
         yield from joblib.Parallel(
             workers() if len(jobs) > 1 else 1,
             return_as="generator_unordered",
@@ -75,13 +83,23 @@ def _locally(
         )(joblib.delayed(_call)(index, function, shared, job) for index, job in jobs.items())
 
 
+def _sources(function: Callable[..., Any], job: Arguments) -> str:
+    """Digest of the source files that a job needs; empty if they were edited under this process."""
+    fingerprint = Fingerprint()
+    try:
+        fingerprint.of([function, job])
+    except UnknownCodeError:
+        return ""
+    return fingerprint.sources()
+
+
 def _call_remotely(
     expected: str, index: int, function: Callable[..., Any], shared: Arguments, job: Arguments
 ) -> Finished:
-    if digest([function, job]) != expected:
+    if _sources(function, job) != expected or EDITS:
         raise InputError(
-            "A Dask worker has another version of Second Opinion than this machine. "
-            "Install the same one on every worker, and restart the workers."
+            "A Dask worker has another version of Second Opinion, or of your own modules, than "
+            "this machine. Install the same one on every worker, and restart the workers."
         )
     return _call(index, function, shared, job)
 
@@ -106,7 +124,7 @@ def _on_cluster(
         futures = distributed.as_completed(
             [
                 client.submit(
-                    _call_remotely, digest([function, job]), i, function, data, job, pure=False
+                    _call_remotely, _sources(function, job), i, function, data, job, pure=False
                 )
                 for i, job in jobs.items()
             ],
@@ -115,12 +133,18 @@ def _on_cluster(
         yield from (future.result() for future in futures)
 
 
-def _keys(function: Callable[..., Any], shared: Arguments, jobs: Sequence[Arguments]) -> list[str]:
-    """Each job's cache key; empty, so never stored, if the code was edited while it was loaded."""
+def _keys(
+    function: Callable[..., Any],
+    shared: Arguments,
+    jobs: Sequence[Arguments],
+    fingerprint: Fingerprint,
+) -> list[str]:
+    """Each job's cache key; empty, so never stored, if what would run cannot be told."""
+    versions = sorted(library_versions().items())
     try:
-        common = digest([function, sorted(library_versions().items()), sorted(shared.items())])
-        return [digest([common, sorted(job.items())]) for job in jobs]
-    except CodeChangedError:
+        common = fingerprint.of([function, versions, sorted(shared.items())])
+        return [fingerprint.of([common, sorted(job.items())]) for job in jobs]
+    except UnknownCodeError:
         return [""] * len(jobs)
 
 
@@ -131,7 +155,8 @@ def _run(
     label: str,
     runner: Callable[..., Iterator[Finished]],
 ) -> list[T]:
-    keys = _keys(function, shared, jobs)
+    fingerprint = Fingerprint()
+    keys = _keys(function, shared, jobs, fingerprint)
     entries: list[Any] = [cache.load(key) if key else None for key in keys]
     waiting = {index: job for index, job in enumerate(jobs) if entries[index] is None}
     if waiting:
@@ -149,7 +174,7 @@ def _run(
         ):
             entries[index] = result, seconds
             COMPUTED.add(keys[index])
-            if keys[index]:
+            if keys[index] and fingerprint.still_holds():
                 cache.store(keys[index], entries[index])
     COSTS.update({key: seconds for key, (_, seconds) in zip(keys, entries, strict=True)})
     return [result for result, _ in entries]

@@ -9,7 +9,7 @@ from second_opinion.runtime.folders import replacing
 DIE_AT_STEP = """
 import os, sys
 from pathlib import Path
-from second_opinion.folders import replacing
+from second_opinion.runtime.folders import replacing
 steps = iter(range(int(sys.argv[2]), -1, -1))
 def die(event, arguments):
     if event in ("os.rename", "os.mkdir", "os.remove", "os.rmdir", "open") and not next(steps):

@@ -48,6 +48,7 @@ def offer(port, tmp_path, monkeypatch):
     def serve(behaviour, checksum=CHECKSUM, file="table.csv", port=port):
         address = f"http://127.0.0.1:{port}/{behaviour}/{file}"
         row = {"name": "example", "address": address, "sha256": checksum}
+        row |= {"places": "", "holds": "", "count": ""}
         monkeypatch.setattr(datasets, "FILES", [row])
 
     serve("good")

@@ -149,7 +149,7 @@ def test_an_address_that_is_no_scheduler_is_bad_input(monkeypatch):
 
 HALF_IMPORTED = """
 import sys, threading, time
-from second_opinion import jobs
+from second_opinion.runtime import jobs
 sys.path.insert(0, sys.argv[1])
 threading.Thread(target=__import__, args=["torch"]).start()
 while "torch" not in sys.modules:
