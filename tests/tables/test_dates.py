@@ -153,3 +153,14 @@ def test_what_is_not_a_date_is_refused(cell, column):
 
 def test_a_warehouse_placeholder_is_no_date(column):
     assert column(["9999-12-31", "0000-00-00 00:00:00", "NULL"], "date", blank=True) == [None] * 3
+
+
+def test_the_columns_that_came_with_offsets_are_listed(write):
+    cells = {
+        "local": "2024-01-31 10:00",
+        "day": "31-01-2024",
+        "utc": "20240131T1000Z",
+        "summer": "2024-07-31 10:00:00.5+02:00",
+    }
+    path = write(",".join(cells) + "\n" + ",".join(cells.values()))
+    assert read_table(path, dict.fromkeys(cells, Column("time"))).zoned == {"utc", "summer"}

@@ -1,6 +1,7 @@
 import csv
 import gzip
 import io
+import re
 import zipfile
 from datetime import date
 from decimal import Decimal
@@ -8,11 +9,11 @@ from decimal import Decimal
 import openpyxl
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from second_opinion.errors import InputError
-from second_opinion.tables import Column, read_table
+from second_opinion.tables import Column, delimited, read_header, read_table
 from second_opinion.tables.limits import LIMITS
 from second_opinion.tables.sheets import read_sheet
 from tests.tables.forms import FORMS
@@ -47,7 +48,8 @@ def test_any_cells_come_back_in_their_rows(write, rows, separator, quoting):
     out = io.StringIO()
     csv.writer(out, delimiter=separator, quoting=quoting).writerows([["id", "note"], *rows])
     sheet = read_sheet(write(out.getvalue()), lambda row: len(COLUMNS.keys() & row))
-    assert sheet.rows.to_numpy().tolist() == rows
+    unix = [[re.sub("\r\n?", "\n", cell) for cell in row] for row in rows]
+    assert sheet.rows.to_numpy().tolist() == unix
     assert sheet.rows.index.tolist() == list(range(2, len(rows) + 2))
 
 
@@ -152,3 +154,27 @@ def test_parquet_types(tmp_path):
     columns = COLUMNS | {"day": Column("date"), "dose": Column("number"), "alone": Column("flag")}
     row = read_table(path, columns).frame.loc[2].tolist()
     assert row == [str(2**62 + 1), "", pd.Timestamp("2024-01-31"), 1.015, 1]
+
+
+@settings(max_examples=300)
+@given(st.lists(st.sampled_from(["a", ",", ",", '"', '"', '""', "\n", " ", '"b\n"']), max_size=14))
+def test_arrow_gives_the_cells_and_refusals_of_the_csv_module(pieces):
+    data = ('"a\ntitle"\nid,note\n' + "".join(pieces)).encode()
+
+    def outcome():
+        try:
+            columns = delimited.body("table.csv", data, ",", 1, 2)
+        except InputError as error:
+            return str(error)
+        return [[cell.strip() for cell in column.to_pylist()] for column in columns]
+
+    with_arrow = outcome()
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(delimited, "_properly_quoted", lambda *_: False)
+        assert with_arrow == outcome()
+
+
+@pytest.mark.parametrize("name", ["title_rows", "xlsx", "parquet"])
+def test_the_header_can_be_read_alone(name, tmp_path):
+    path = FORMS[name](FRAME, {"id": "id", "note": "text"}, tmp_path / "table")
+    assert read_header(path, ["id"])[-2:] == ["id", "note"]

@@ -19,6 +19,9 @@ _FLAGS |= dict.fromkeys(["0", "0.0", "0,0", "false", "f", "no", "n"], 0.0)
 # NFKC would narrow these too, but would also turn 10³ into 103.
 _FULL_WIDTH = {code + 0xFEE0: code for code in range(0x21, 0x7F)}
 
+# Any character but those that tidying never changes: Latin, and common punctuation and signs.
+_UNUSUAL = "[^\t\n -~\xa1-\u02ff\u2010-\u2027\u20ac\u2190-\u22ff]"
+
 
 class CellError(Exception):
     """A distinct cell that cannot be read, as its position, the cause and the remedy."""
@@ -56,13 +59,13 @@ def nearest(name: str, known: Iterable[str], count: int = 5) -> str:
 
 def tidy(cells: pd.Series, kind: str) -> pd.Series:
     """Undo what saving does to text: stray spaces, line ends, split accents, formula guards."""
-    foreign = ~cells.str.isascii()
-    if foreign.any():
-        plain = cells[foreign].str.normalize("NFC")
-        cells = cells.mask(foreign, plain if kind == "text" else plain.str.translate(_FULL_WIDTH))
-        cells = cells.str.replace("[\xa0\u2009\u202f]", " ", regex=True).str.strip("\u200b\ufeff")
-    if kind == "text":
-        cells = cells.str.replace(r"\r\n?", "\n", regex=True)
+    unusual = cells.str.contains(_UNUSUAL)
+    if unusual.any():
+        plain = cells[unusual].str.normalize("NFC")
+        if kind != "text":
+            plain = plain.str.translate(_FULL_WIDTH)
+        plain = plain.str.replace("[\xa0\u2009\u202f]", " ", regex=True).str.strip("\u200b\ufeff")
+        cells = cells.mask(unusual, plain.str.replace(r"\r\n?", "\n", regex=True))
     cells = cells.str.strip()
     if cells.str.startswith(("'", "=")).any():
         # Exports write ="007" to make Excel keep the zeros.

@@ -28,6 +28,8 @@ _COMPACT = (
     r"(?:[.]?([0-9]{2}(?:[.,][0-9]+)?)|[.]0)?( ?[Z+-].*)?$"
 )
 
+_OFFSET = r"(?i)(?:\d:\d\d|[T ]\d{4}|\d{12})[\d:.,]* ?(?:[AP]M ?)?(?:Z|UTC|GMT|[+-]\d)"
+
 
 def proven_order(columns: Sequence[pd.Series]) -> str:
     """The order that a table's own dates show by a day above 12, or ``""`` if none does."""
@@ -47,6 +49,11 @@ def _year_may_lead(numeric: pd.Series) -> bool:
     lead, middle, last = (short.str.slice(at, at + 2) for at in (0, 3, 6))
     valid = len(short) == len(numeric) and (middle <= "12").all() and last.between("01", "31").all()
     return bool(valid and lead.nunique() < last.nunique())
+
+
+def has_offsets(cells: pd.Series) -> bool:
+    """Whether any time says how it stands to UTC."""
+    return bool(cells.str.contains(_OFFSET).any())
 
 
 def dates(cells: pd.Series, order: str, instant: bool) -> tuple[pd.Series, Changes]:

@@ -82,6 +82,4 @@ def refuse_by_suffix(path: Path, suffix: str = "") -> None:
 
 
 def _refusal(path: Path, known: Format) -> InputError:
-    return InputError(
-        f"{path}: it is {known.name}, which is not supported. {known.remedy}."
-    )
+    return InputError(f"{path}: it is {known.name}, which is not supported. {known.remedy}.")

@@ -8,6 +8,7 @@ from second_opinion.tables.cells import Changes, refuse
 
 _BOUND = "(?:[<>]=?|[≤≥]) *"
 # With \d, pandas would leave Arrow for Python at the first accent, and take any script's digits.
+_PLAIN = "(?:-?[0-9]{1,20}(?:[.][0-9]+)?)?"
 _EITHER = "[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}"
 _NUMBER = {
     mark: f"[+-]?(?:(?:[0-9]+|[1-9][0-9]{{0,2}}(?:[{other} '’][0-9]{{3}})+)(?:[{mark}][0-9]*)?"
@@ -65,6 +66,8 @@ def ages(cells: pd.Series, marks: dict[str, bool]) -> tuple[pd.Series, Changes]:
 
 def numbers(cells: pd.Series, marks: dict[str, bool], measure: bool) -> tuple[pd.Series, Changes]:
     """Read numbers. A ``measure`` may also be a bound, read as its limit, or words, read as NaN."""
+    if marks.get(".") and cells.str.fullmatch(_PLAIN).all():
+        return cells.mask(cells == "").astype("float64[pyarrow]").astype(float), {}
     bounded = cells.str.match(_BOUND) & measure
     text = cells.mask(bounded, cells[bounded].str.lstrip("<>=≤≥ ")).str.replace("\u2212", "-")
     point, comma = (text.str.fullmatch(_NUMBER[mark]) for mark in ".,")

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -22,14 +22,14 @@ from second_opinion.tables.cells import (
     refuse,
     spelling,
 )
-from second_opinion.tables.dates import ORDERS, dates, proven_order
+from second_opinion.tables.dates import ORDERS, dates, has_offsets, proven_order
 from second_opinion.tables.formats import refuse_by_suffix
 from second_opinion.tables.limits import LIMITS
 from second_opinion.tables.numbers import ages, decimal_marks, numbers
-from second_opinion.tables.sheets import Sheet, read_sheet
+from second_opinion.tables.sheets import Score, Sheet, read_sheet
 from second_opinion.tables.workbooks import UNSAVED
 
-_SUFFIX = r"\.(?:(?:csv|tsv|txt)(?:\.gz)?|xls[xmb]?|ods|parquet)"
+_SUFFIX = r"\.(?:(?:csv|tsv|txt|xes)(?:\.gz)?|xls[xmb]?|ods|parquet)"
 _ERRORS = r"(?i)#(?:n/a|(?:null|ref|value|num|div/0|spill|calc)!|name\?|##+)"
 _NULL = rf"{_ERRORS}|[(<\[]?null[)>\]]?|n/a|nan|\\n|<na>|\((?:blank|empty)\)"
 _NO_ONE = rf"{_NULL}|none|nil|undefined|unknown|missing|n\.a\.|[-.?]+"
@@ -59,16 +59,22 @@ class Column:
 
 @dataclass(frozen=True)
 class Table:
-    """A file's typed ``frame``, indexed by row number, and the ``flow`` of what reading changed."""
+    """A file's typed ``frame``, indexed by row number, and the ``flow`` of what reading changed.
+
+    ``headers`` gives the file's name for each column, and ``zoned`` lists the columns of dates or
+    times that came with offsets from UTC. Messages call a row by its ``unit``.
+    """
 
     path: Path
     frame: pd.DataFrame
     flow: pd.DataFrame
     headers: Mapping[str, str] = field(default_factory=dict)
+    zoned: frozenset[str] = frozenset()
+    unit: str = "row"
 
     def error(self, row: int | None, column: str | None, cause: str, remedy: str) -> InputError:
         """The one message for a fault, naming the column as the file does."""
-        place = str(self.path) + ("" if row is None else f", row {row}")
+        place = str(self.path) + ("" if row is None else f", {self.unit} {row}")
         place += f", column {quote(self.headers.get(column, column))}" if column else ""
         return InputError(
             f"{place}: {cause.rstrip('.')}. {remedy[:1].upper()}{remedy[1:].rstrip('.')}."
@@ -82,7 +88,7 @@ def read_table(
     rename: Mapping[str, str] | None = None,
     date_order: str = "",
 ) -> Table:
-    """Read delimited text, gzip, a workbook or Parquet into the given ``columns``.
+    """Read delimited text, gzip, a workbook, Parquet or XES into the given ``columns``.
 
     ``rename`` is the option ``columns``, which maps our column names to the file's; leave it None
     for a table that has no such option. ``date_order`` is ``day-first`` or ``month-first``, and is
@@ -93,8 +99,7 @@ def read_table(
     if date_order not in ("", *ORDERS):
         raise InputError(f"date_order is {quote(str(date_order))}. Give day-first or month-first.")
     names = _names(path, columns, {} if rename is None else rename)
-    expected = {spelling(header) for headers in names.values() for header in headers}
-    sheet = read_sheet(path, lambda row: len(expected.intersection(map(spelling, row))))
+    sheet = read_sheet(path, _score(header for headers in names.values() for header in headers))
     positions = _positions(path, sheet.header, names)
     for name, column in columns.items():
         if name not in positions and (column.required or name in (rename or {})):
@@ -106,13 +111,13 @@ def read_table(
     if repeats:
         flow.count("Repeats of the header", "rows", len(rows), removed=repeats)
     headers = {name: sheet.header[position].strip() for name, position in positions.items()}
-    table = Table(path, pd.DataFrame(index=rows.index), flow.frame(), headers)
+    table = Table(path, pd.DataFrame(index=rows.index), flow.frame(), headers, unit=sheet.unit)
 
     # Long tables repeat their cells, so each distinct one is converted once.
     codes, distinct = {}, {}
     for name, position in positions.items():
-        codes[name], unique = pd.factorize(rows[position])
-        distinct[name] = convert.tidy(pd.Series(unique), columns[name].kind)
+        codes[name], cells = _distinct(rows[position], columns[name].kind)
+        distinct[name] = convert.tidy(cells, columns[name].kind)
 
     def of_kind(*kinds: str) -> list[pd.Series]:
         return [cells for name, cells in distinct.items() if columns[name].kind in kinds]
@@ -122,11 +127,20 @@ def read_table(
     for name, cells in distinct.items():
         with _locating(table, name, rows.index, codes[name]):
             values, changes = _convert(cells, codes[name], columns[name], order, marks)
-        table.frame[name] = values.array.take(codes[name])
+        every_row = values.array if len(values) == len(rows) else values.array.take(codes[name])
+        table.frame[name] = pd.Series(every_row, rows.index, copy=False)
         for change, changed in changes.items():
             if changed.any():
                 flow.note(f"{name}: {change}", "rows", changed.to_numpy()[codes[name]])
-    return replace(table, flow=flow.frame())
+    moments = [name for name in distinct if columns[name].kind in ("date", "time")]
+    zoned = frozenset(name for name in moments if has_offsets(distinct[name]))
+    return replace(table, flow=flow.frame(), zoned=zoned)
+
+
+def read_header(path: Path, expected: Iterable[str]) -> list[str]:
+    """The header that ``read_table`` would find: the row with the most ``expected`` names."""
+    sheet = read_sheet(Path(path), _score(expected), header_only=True)
+    return [header.strip() for header in sheet.header]
 
 
 def check_mapping(option: str, mapping: object) -> None:
@@ -185,6 +199,19 @@ def _locating(table: Table, column: str, rows: pd.Index, codes: np.ndarray) -> I
         raise table.error(rows[np.argmax(codes == position)], column, cause, remedy) from None
 
 
+def _score(names: Iterable[str]) -> Score:
+    expected = set(map(spelling, names))
+    return lambda row: len(expected.intersection(map(spelling, row)))
+
+
+def _distinct(cells: pd.Series, kind: str) -> tuple[np.ndarray, pd.Series]:
+    """Each row's position among the distinct cells, and those. Text is taken as all distinct."""
+    if kind == "text":
+        return np.arange(len(cells)), cells.reset_index(drop=True)
+    codes, distinct = pd.factorize(cells)
+    return codes, pd.Series(distinct)
+
+
 def _names(
     path: Path, columns: Mapping[str, Column], rename: Mapping[str, str]
 ) -> dict[str, list[str]]:
@@ -236,16 +263,26 @@ def _missing(
 
 def _data_rows(sheet: Sheet, positions: list[int]) -> tuple[pd.DataFrame, int]:
     """The rows that are neither empty nor a repeat of the header, and the number of repeats."""
-    empty = repeats = sheet.rows
-    for position in sheet.rows.columns:
-        empty = empty[(empty[position] == "") | empty[position].str.isspace()]
-    for position in positions:
-        # Files joined end to end repeat the byte-order mark too.
-        name = sheet.header[position]
-        repeats = repeats[repeats[position].isin([name, " " + name, "\ufeff" + name])]
-    repeated = repeats.index if len(positions) > 1 else repeats.index[:0]
-    dropped = empty.index.union(repeated)
-    return (sheet.rows.drop(dropped) if len(dropped) else sheet.rows), len(repeated)
+    names = {position: sheet.header[position] for position in positions}
+    repeats = _rows_like(sheet.rows, names) if len(names) > 1 else sheet.rows.index[:0]
+    empty = _rows_like(sheet.rows, dict.fromkeys(sheet.rows.columns, ""))
+    dropped = empty.union(repeats)
+    return (sheet.rows.drop(dropped) if len(dropped) else sheet.rows), len(repeats)
+
+
+def _rows_like(rows: pd.DataFrame, cells: dict[int, str]) -> pd.Index:
+    """The rows that hold these ``cells``, apart from spaces."""
+    for position, cell in cells.items():
+        column = rows[position]
+        if cell:
+            # Files joined end to end repeat the byte-order mark too.
+            alike = column.isin([cell, " " + cell, "\ufeff" + cell])
+        else:
+            alike = (column == "") | column.str.isspace()
+        if not alike.any():
+            return rows.index[:0]
+        rows = rows[alike]
+    return rows.index
 
 
 def _convert(
@@ -268,7 +305,9 @@ def _convert(
             "Open the workbook in a spreadsheet, recalculate it, and save it again",
         )
 
-    absent = _placeholders(cells, codes, column) & ~cells.isin(list(known or ()))
+    absent = _placeholders(cells, codes, column)
+    if known:
+        absent &= ~cells.isin(list(known))
     if not column.blank:
         # A measure that is no number is read as missing, and counted.
         unfilled = (cells == "") if kind == "measure" else (cells == "") | absent

@@ -4,62 +4,66 @@ The caller knows which column names to expect, so nothing is sniffed: the header
 any separator or on any sheet, that holds the most of them.
 """
 
-import csv
 import io
-import logging
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
 
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.csv as arrow_csv
 import pyarrow.parquet as pq
-from bs4 import UnicodeDammit
 from python_calamine import CalamineError, CalamineWorkbook
 
 from second_opinion.errors import InputError
 from second_opinion.tables.archives import file_bytes, reading
-from second_opinion.tables.formats import refuse_by_content, refuse_by_suffix
+from second_opinion.tables.delimited import SEPARATORS, body, columns_of, plain_text, records
+from second_opinion.tables.formats import refuse_by_content
 from second_opinion.tables.limits import check_limit
 from second_opinion.tables.workbooks import checked_workbook
+from second_opinion.tables.xes import is_xes, read_xes
 
-# The module's own limit is shorter than a long note; ours is checked later, cell by cell.
-csv.field_size_limit(2**31 - 1)
-# The decoder logs a false alarm about an empty file.
-logging.getLogger("bs4.dammit").setLevel(logging.ERROR)
 HEADER_WITHIN = 100
 Score = Callable[[Sequence[str]], int]
 
 
 @dataclass(frozen=True)
 class Sheet:
-    """A header, and the rows below it under the numbers that a spreadsheet would show."""
+    """A header, and the rows below it under the numbers that a spreadsheet would show.
+
+    In an event log the ``unit`` is the event, and these count from 1.
+    """
 
     header: Sequence[str]
     rows: pd.DataFrame
     separator: str
+    unit: str = "row"
 
 
-def read_sheet(path: Path, score: Score) -> Sheet:
-    """Read a file by its content. ``score`` counts the expected column names in a row."""
+def read_sheet(path: Path, score: Score, header_only: bool = False) -> Sheet:
+    """Read a file by its content. ``score`` counts the expected column names in a row.
+
+    With ``header_only``, the rows of text and Parquet are left unread.
+    """
     data = file_bytes(path)
     if data.startswith(b"PAR1"):
-        return _parquet(path, data)
+        return _parquet(path, data, header_only)
+    if is_xes(data):
+        events = read_xes(path, data)
+        return replace(_sheet(list(events), list(events.values()), 1), unit="event")
     refuse_by_content(path, data)
     if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         return _workbook(path, data, score)
-    text = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
-    if text.count("\0", 0, 40) > 5:
-        refuse_by_suffix(path)
-        raise InputError(f"{path}: it is not text in a known encoding. Save it as CSV UTF-8.")
-    # Fixed-width exports pad with NUL, and old Windows programs end a file with Ctrl-Z.
-    data = text.replace("\0", "").rstrip("\x1a").encode()
-    del text
-    return _delimited(path, data, score)
+
+    data = plain_text(path, data)
+    opening = data[:200_000]
+    tops = {mark: list(islice(records(opening, mark), HEADER_WITHIN)) for mark in SEPARATORS}
+    separator, above = _header(path, tops, score)
+    header = tops[separator][above]
+    columns = [] if header_only else body(path, data, separator, above, len(header))
+    return _sheet(header, columns, above + 2, separator)
 
 
 def _header(path: Path, tops: dict[str, list[list[str]]], score: Score) -> tuple[str, int]:
@@ -77,68 +81,11 @@ def _header(path: Path, tops: dict[str, list[list[str]]], score: Score) -> tuple
     return name, above
 
 
-def _delimited(path: Path, data: bytes, score: Score) -> Sheet:
-    tops = {mark: list(islice(_records(data[:200_000], mark), HEADER_WITHIN)) for mark in ",;\t|"}
-    separator, above = _header(path, tops, score)
-    header = tops[separator][above]
-    lines = max(data.count(b"\n"), data.count(b"\r")) + (not data.endswith((b"\n", b"\r")))
-    check_limit(path, "cells", len(header) * lines)
-    # Arrow is several times faster, and right whenever each line is one full, plainly quoted row.
-    if b' "' not in data and data.count(b'"') % 2 == 0:
-        with suppress(pa.ArrowInvalid):
-            names = list(map(str, range(len(header))))
-            table = arrow_csv.read_csv(
-                pa.BufferReader(data),
-                arrow_csv.ReadOptions(column_names=names, skip_rows=above + 1, use_threads=False),
-                arrow_csv.ParseOptions(
-                    delimiter=separator, newlines_in_values=True, ignore_empty_lines=False
-                ),
-                arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.large_string())),
-            )
-            if len(table) == lines - above - 1:
-                return _sheet(header, table.columns, above, separator)
-    rows = _full_rows(path, data, separator, above, len(header))
-    return _sheet(header, _columns(rows, len(header)), above, separator)
-
-
-def _records(data: bytes, separator: str, strict: bool = False) -> Iterator[list[str]]:
-    lines = io.TextIOWrapper(io.BytesIO(data), "utf-8", errors="ignore", newline="")
-    return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
-
-
-def _full_rows(
-    path: Path, data: bytes, separator: str, above: int, width: int
-) -> Iterator[list[str]]:
-    """The rows below the header, padded to its width. A stray quote would swallow rows unseen."""
-    number = 0
-    try:
-        for number, row in enumerate(_records(data, separator, strict=True), 1):
-            if number <= above + 1:
-                continue
-            if len(row) > width and "".join(row[width:]).strip():
-                raise InputError(
-                    f"{path}, row {number}: it has more cells than the header's {width}. "
-                    f"Put double quotes around any cell that holds {separator!r}."
-                )
-            yield row if len(row) == width else (row + [""] * width)[:width]
-    except csv.Error as error:
-        raise InputError(
-            f"{path}, row {number + 1}: a cell opens with a double quote and does not end with "
-            "one, so the file is cut off or the quote is stray. Export it again, or mend the cell."
-        ) from error
-
-
-def _columns(rows: Iterator[list[str]], width: int) -> list[pa.ChunkedArray]:
-    chunks: list[list[pa.Array]] = [[] for _ in range(width)]
-    while batch := list(islice(rows, 2_000)):
-        for column, cells in zip(chunks, zip(*batch, strict=True), strict=True):
-            column.append(pa.array(cells, pa.large_string()))
-    return [pa.chunked_array(column, pa.large_string()) for column in chunks]
-
-
-def _sheet(header: list[str], columns: list[pa.ChunkedArray], above: int, separator: str) -> Sheet:
+def _sheet(
+    header: list[str], columns: list[pa.ChunkedArray], first_row: int, separator: str = ""
+) -> Sheet:
     rows = pd.DataFrame({at: pd.array(cells, dtype="str") for at, cells in enumerate(columns)})
-    return Sheet(header, rows.set_axis(rows.index + above + 2), separator)
+    return Sheet(header, rows.set_axis(rows.index + first_row), separator)
 
 
 def _workbook(path: Path, data: bytes, score: Score) -> Sheet:
@@ -165,7 +112,7 @@ def _workbook(path: Path, data: bytes, score: Score) -> Sheet:
         list(map(_cell_text, row))
         for row in sheets[name].to_python(False, preserve_errors=True)[above + 1 :]
     )
-    return _sheet(header, _columns(rows, len(header)), above, "")
+    return _sheet(header, columns_of(rows, len(header)), above + 2)
 
 
 def _cell_text(cell: object) -> str:
@@ -175,7 +122,7 @@ def _cell_text(cell: object) -> str:
     return str(cell)
 
 
-def _parquet(path: Path, data: bytes) -> Sheet:
+def _parquet(path: Path, data: bytes, header_only: bool) -> Sheet:
     with reading(path, pa.ArrowException):
         file = pq.ParquetFile(pa.BufferReader(data))
         about = file.metadata
@@ -183,14 +130,14 @@ def _parquet(path: Path, data: bytes) -> Sheet:
         check_limit(path, "columns", about.num_columns)
         check_limit(path, "cells", about.num_columns * about.num_rows)
         check_limit(path, "bytes, unpacked", sum(group.total_byte_size for group in groups))
-        table = file.read(use_threads=False)
+        table = file.schema_arrow.empty_table() if header_only else file.read(use_threads=False)
     header, columns = [], []
     for name, column in zip(table.column_names, table.columns, strict=True):
         # A column of lists or images has no text form, and is as good as absent.
         with suppress(pa.ArrowException):
             columns.append(_column_text(column))
             header.append(name)
-    return _sheet(header, columns, 0, "")
+    return _sheet(header, columns, 2)
 
 
 def _column_text(column: pa.ChunkedArray) -> pa.ChunkedArray:
