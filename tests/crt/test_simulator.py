@@ -44,13 +44,13 @@ def test_the_limits_show_what_was_built_in(population):
 
 def test_ecg_findings_and_nyha_class_are_recovered(hospital, records, cohort):
     history = crt.before_implant(records, cohort)
-    traits, truth = (
+    found, truth = (
         traits(history.tables, history.definitions),
         hospital.truth.loc[cohort.patients.index],
     )
-    assert (traits["Left bundle branch block"] == truth["lbbb"]).all()
-    assert (traits["QRS duration (ms)"] == truth["qrs"]).all()
-    nyha = traits["NYHA class"].dropna()
+    assert (found["Left bundle branch block"] == truth["lbbb"]).all()
+    assert (found["QRS duration (ms)"] == truth["qrs"]).all()
+    nyha = found["NYHA class"].dropna()
     assert len(nyha) > 100 and (nyha == truth["nyha"][nyha.index]).all()
 
 

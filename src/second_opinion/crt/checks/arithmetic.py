@@ -23,19 +23,15 @@ def recomputed_table_2() -> pd.DataFrame:
 
     Percentages get an uncorrected chi-square test, and means a t-test with the overall SD.
     """
-    table, paper = published("crt_table2", index_col="row", dtype={"p": str}), paper_figures()
-    a, b, n_a, n_b = (
-        table["reduced_benefit"],
-        table["benefit"],
-        paper["reduced_benefit"],
-        paper["benefit"],
-    )
+    table = published("crt_table2", index_col="row", dtype={"p": str})
+    paper = paper_figures()
+    a, n_a = table["reduced_benefit"], paper["reduced_benefit"]
+    b, n_b = table["benefit"], paper["benefit"]
+    of_shares = chi_square_p(a / 100, n_a, b / 100, n_b)
     of_means = stats.ttest_ind_from_stats(a, table["sd"], n_a, b, table["sd"], n_b).pvalue
     return table.drop(columns="source").assign(
         pooled=(a * n_a + b * n_b) / (n_a + n_b),
-        recomputed_p=np.where(
-            table["sd"].isna(), chi_square_p(a / 100, n_a, b / 100, n_b), of_means
-        ),
+        recomputed_p=np.where(table["sd"].isna(), of_shares, of_means),
     )
 
 
@@ -45,45 +41,44 @@ def lvef_readings() -> pd.DataFrame:
     If the reduced-benefit mean leaves out those who died, that group's full mean is taken from the
     overall one. For normal groups, ``AUROC = Phi(difference / (sqrt(2) SD within groups))``.
     """
-    row, paper = recomputed_table_2().loc["LVEF (%)"], paper_figures()
+    row = recomputed_table_2().loc["LVEF (%)"]
+    paper = paper_figures()
     share = paper["reduced_benefit"] / paper["included"]
-    weights = paper[["reduced_benefit", "lvef_fell"]].to_numpy()
-    gaps = np.array(
-        [row["reduced_benefit"] - row["benefit"], (row["all"] - row["benefit"]) / share]
-    )
+    patients = paper[["reduced_benefit", "lvef_fell"]].to_numpy()
+    total = patients * row["reduced_benefit"] + paper["benefit"] * row["benefit"]
+    printed_gap = row["reduced_benefit"] - row["benefit"]
+    implied_gap = (row["all"] - row["benefit"]) / share
+    gaps = np.array([printed_gap, implied_gap])
     within = np.sqrt(row["sd"] ** 2 - share * (1 - share) * gaps**2)
-    pooled = (weights * row["reduced_benefit"] + paper["benefit"] * row["benefit"]) / (
-        weights + paper["benefit"]
-    )
-    return pd.DataFrame(
-        {
-            "patients": weights.astype(int),
-            "pooled_mean": pooled,
-            "AUROC": stats.norm.cdf(gaps / within / np.sqrt(2)),
-        },
-        pd.Index(["all with reduced benefit", "survivors only"], name="the group's mean is of"),
-    )
+    readings = {
+        "patients": patients.astype(int),
+        "pooled_mean": total / (patients + paper["benefit"]),
+        "AUROC": stats.norm.cdf(gaps / within / np.sqrt(2)),
+    }
+    names = pd.Index(["all with reduced benefit", "survivors only"], name="the group's mean is of")
+    return pd.DataFrame(readings, names)
+
+
+def _rounds_to(score: pd.Series, printed: float) -> pd.Series:
+    return (score - printed).abs() <= 0.00501  # the paper prints two decimals
 
 
 def confusion_matrices() -> pd.DataFrame:
     """Every test result that rounds to the paper's scores, with precision's Wilson interval."""
     paper = paper_figures()
     n = int(paper["test_patients"])
-    cells = pd.MultiIndex.from_product(
-        [range(1, n + 1), range(n + 1)], names=["tp", "fp"]
-    ).to_frame(index=False)
-    cells = cells[((cells.tp / (cells.tp + cells.fp)) - paper["precision"]).abs() <= 0.00501]
+    flags = pd.MultiIndex.from_product([range(1, n + 1), range(n + 1)], names=["tp", "fp"])
+    cells = flags.to_frame(index=False)
+    cells = cells[_rounds_to(cells.tp / (cells.tp + cells.fp), paper["precision"])]
     cells = cells.merge(pd.Series(range(n + 1), name="fn"), how="cross")
-    tp, fp, fn = cells.tp, cells.fp, cells.fn
-    scores = {
-        "recall": tp / (tp + fn),
-        "accuracy": 1 - (fp + fn) / n,
-        "f_beta": f_beta(tp, fp, fn, paper["beta"]),
-    }
-    fits = (pd.DataFrame(scores) - paper[list(scores)]).abs().max(axis=1) <= 0.00501
-    cells = cells.assign(tn=n - tp - fp - fn, estimate=tp / (tp + fp))[fits & (tp + fp + fn <= n)]
-    low, high = proportion_confint(cells.tp, cells.tp + cells.fp, method="wilson")
-    return cells.assign(low=low, high=high).reset_index(drop=True)
+    cells["tn"] = n - cells.tp - cells.fp - cells.fn
+    cells = cells[cells.tn >= 0]
+    cells = cells[_rounds_to(cells.tp / (cells.tp + cells.fn), paper["recall"])]
+    cells = cells[_rounds_to((cells.tp + cells.tn) / n, paper["accuracy"])]
+    cells = cells[_rounds_to(f_beta(cells.tp, cells.fp, cells.fn, paper["beta"]), paper["f_beta"])]
+    flagged = cells.tp + cells.fp
+    low, high = proportion_confint(cells.tp, flagged, method="wilson")
+    return cells.assign(estimate=cells.tp / flagged, low=low, high=high).reset_index(drop=True)
 
 
 def f_beta_of_few(flagged: int = 3) -> float:

@@ -12,15 +12,15 @@ def _flagged(truth: pd.DataFrame) -> pd.Series:
 
 def enrichment(truth: pd.DataFrame) -> pd.DataFrame:
     """Outcomes, and the precision of one rule, in all recipients and in those the cohort keeps."""
-    groups = {"all recipients": truth.assign(flagged=_flagged(truth))}
-    groups["the cohort"] = groups["all recipients"][truth["included"]]
-    rows = {
-        name: {
-            **group[["died", "reduced_benefit"]].mean(),
-            "precision": group["reduced_benefit"][group["flagged"]].mean(),
+    everyone = truth.assign(flagged=_flagged(truth))
+    groups = {"all recipients": everyone, "the cohort": everyone[everyone["included"]]}
+    rows = {}
+    for name, group in groups.items():
+        rows[name] = {
+            "died": group["died"].mean(),
+            "reduced_benefit": group["reduced_benefit"].mean(),
+            "precision": group.loc[group["flagged"], "reduced_benefit"].mean(),
         }
-        for name, group in groups.items()
-    }
     return pd.DataFrame(rows).T.rename_axis("patients")
 
 
@@ -38,9 +38,8 @@ def device_effect(truth: pd.DataFrame) -> pd.DataFrame:
             "without, world B": 3 * risk / (1 + 2 * risk),
         }
     )
-    return risks.groupby(
-        _flagged(truth).map({True: "flagged", False: "not flagged"}).rename("patients")
-    ).mean()
+    patients = _flagged(truth).map({True: "flagged", False: "not flagged"})
+    return risks.groupby(patients.rename("patients")).mean()
 
 
 def regression_to_the_mean(truth: pd.DataFrame) -> dict[str, float]:
