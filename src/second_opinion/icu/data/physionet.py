@@ -39,6 +39,7 @@ OUTCOMES = {
     "SAPS-I": Column("number"),
     "SOFA": Column("number"),
     "Length_of_stay": Column("number"),
+    "Survival": Column("number"),
     "In-hospital_death": Column("flag"),
 }
 #: The columns that follow the measurements in the 2019 files.
@@ -132,7 +133,8 @@ def _outcomes(files: list[Path], places: pd.Series) -> pd.DataFrame:
 def read_2012(sources: list[Path], outcome_files: list[Path]) -> Cohort:
     """The first 48 hours of each stay, with death in hospital and the days spent there.
 
-    SAPS-I and SOFA come from the outcome files: they are comparators, never inputs.
+    SAPS-I and SOFA come from the outcome files: they are comparators, never inputs. Nor is
+    ``survival_days``, the days to a death in or out of hospital, infinite if none is recorded.
     """
     label = pa.dictionary(pa.int32(), pa.string())
     types = {"Time": label, "Parameter": label, "Value": pa.float64()}
@@ -181,6 +183,7 @@ def read_2012(sources: list[Path], outcome_files: list[Path]) -> Cohort:
             "sofa": outcomes["SOFA"].to_numpy(),
             "mortality": outcomes["In-hospital_death"].to_numpy(),
             "hospital_hours": 24 * outcomes["Length_of_stay"].to_numpy(),
+            "survival_days": outcomes["Survival"].fillna(np.inf).to_numpy(),
         }
     )
     static = about[["Age", "Gender", "Height", "Weight"]].set_axis(
