@@ -93,7 +93,8 @@ def test_each_filter_is_counted(tmp_path):
     }
     flow = episodes.flow.groupby("unit")
     assert flow["removed"].agg(list).to_dict() == {
-        "incidents": [0, 0, 2, 2, 0, 1],
+        "rows": [0],
+        "incidents": [0, 2, 2, 0, 1],
         "episodes": [0, 2, 1, 1],
     }
     assert episodes.flow["changed"].sum() == 2

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from second_opinion.care.data.log import make_rewards, read_log
-from second_opinion.care.episodes import build_episodes
+from second_opinion.care.episodes import build_episodes, check_rules
 from second_opinion.care.mdp import PREVENTIVE, TAU
 from second_opinion.tables.writer import write_csv
 
@@ -22,15 +22,17 @@ def check(
     measure_rewards: Mapping[str, float] = {},
     excluded: Sequence[str] = [PREVENTIVE],
     date_order: str = "",
+    same_time: str = "",
     gap_days: float = 9.0,
     reduction: str = "most-frequent",
 ) -> tuple[dict[str, Any], dict[str, pd.DataFrame]]:
     """A log's exact counts after all filters, and its flow and transitions as tables."""
-    log = read_log(
-        path, make_rewards(state_rewards, measure_rewards), columns, labels, excluded, date_order
-    )
+    check_rules(gap_days, reduction)
+    rewards = make_rewards(state_rewards, measure_rewards)
+    log = read_log(path, rewards, columns, labels, excluded, date_order, same_time)
     episodes = build_episodes(log, gap_days, reduction)
-    mdp, following = episodes.mdp, (*episodes.states, TAU)
+    mdp = episodes.mdp
+    following = (*episodes.states, TAU)
     transitions = [
         {
             "state": mdp.states[s],

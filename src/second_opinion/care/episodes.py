@@ -4,14 +4,13 @@ A client's incidents stay in one episode while they are at most ``gap_days`` apa
 ``Tau``. The log cannot show how a client's last episode ended, so that one is incomplete.
 """
 
-from collections import Counter
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
-from second_opinion.audit.flow import flow_table
+from second_opinion.audit.flow import Flow
 from second_opinion.care.mdp import MDP, PREVENTIVE, TAU, Rewards
 from second_opinion.errors import InputError
 
@@ -20,9 +19,11 @@ REDUCTIONS = ("most-frequent", "most-severe", "first-listed")
 
 @dataclass(frozen=True)
 class Log:
-    """Incidents in file order. ``client`` is an integer from 0, ``state`` indexes ``states``, and
-    ``cell`` indexes ``cells``, the distinct lists of measures. Episodes that use an ``excluded``
-    measure are dropped.
+    """Incidents in file order.
+
+    ``client`` is an integer from 0, which indexes a file's ``identifiers``. ``state`` indexes
+    ``states``, and ``cell`` indexes ``cells``, the distinct lists of measures. Episodes that use an
+    ``excluded`` measure are dropped.
     """
 
     client: np.ndarray
@@ -35,26 +36,25 @@ class Log:
     excluded: tuple[str, ...] = (PREVENTIVE,)
     name: str = "The simulated log"
     flow: pd.DataFrame | None = None
+    identifiers: tuple[str, ...] = ()
 
     def frame(self) -> pd.DataFrame:
         """The log as its input table, in order of time."""
-        aggression, measure = (
-            np.take(self.states, self.state),
-            np.take(list(map("; ".join, self.cells)), self.cell),
-        )
+        listed = ["; ".join(cell) for cell in self.cells]
         table = {
             "client": self.client + 1,
             "time": self.time,
-            "aggression": aggression,
-            "measure": measure,
+            "aggression": np.take(self.states, self.state),
+            "measure": np.take(listed, self.cell),
         }
         return pd.DataFrame(table).sort_values("time", kind="stable")
 
 
 @dataclass(frozen=True)
 class Episodes:
-    """Each kept incident in order, with its ``client`` and its ``step``, a flat index into (S, A, S
-    + 1).
+    """Each kept incident in order, with its ``client`` and its ``step``.
+
+    A step is a state, a measure and the next state, as one flat index into (S, A, S + 1).
     """
 
     client: np.ndarray
@@ -99,31 +99,43 @@ class Episodes:
 
 def first_steps(steps: np.ndarray, tau: int) -> np.ndarray:
     """Where each episode begins, in a run of whole episodes' steps."""
-    return np.flatnonzero(np.roll(steps % (tau + 1) == tau, 1))
+    ends = steps % (tau + 1) == tau
+    return np.flatnonzero(np.roll(ends, 1))
 
 
 def segment(log: Log, gap_days: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The log's order by client and time, keeping file order for ties; then, in that order, each
-    incident's episode number, and whether it is its client's last.
+    """Cut each client's incidents into episodes.
+
+    Returns the log's order by client and time, keeping file order for ties; then, in that order,
+    each incident's episode number, and whether it is its client's last.
     """
     order = np.lexsort((log.time.view(np.int64), log.client))
     last = np.append(np.diff(log.client[order]) != 0, True)
-    ends = last | np.append(np.diff(log.time[order]) / np.timedelta64(1, "D") > gap_days, True)
+    days_to_next = np.diff(log.time[order]) / np.timedelta64(1, "D")
+    ends = last | np.append(days_to_next > gap_days, True)
     return order, np.cumsum(ends) - ends, last
 
 
 def _reduce(log: Log, reduction: str) -> list[str]:
-    """One measure for each of the log's cells; empty where it lists none. Ties go by the rewards'
-    order.
-    """
-    uses = Counter(dict.fromkeys([*log.rewards.measures, *log.excluded], 0))
-    for cell, count in zip(log.cells, np.bincount(log.cell, minlength=len(log.cells)), strict=True):
-        uses.update(dict.fromkeys(cell, int(count)))
+    """One measure for each of the log's cells, or ``""``. Ties go by the rewards' order."""
     if reduction == "first-listed":
         return [cell[0] if cell else "" for cell in log.cells]
-    severity = log.rewards.measures if reduction == "most-severe" else {}
-    ranked = sorted(uses, key=lambda measure: (severity.get(measure, 0), -uses[measure]))
+    uses = dict.fromkeys([*log.rewards.measures, *log.excluded], 0)
+    for cell, count in zip(log.cells, np.bincount(log.cell, minlength=len(log.cells)), strict=True):
+        for measure in set(cell):
+            uses[measure] += count
+    ranked = sorted(uses, key=lambda measure: -uses[measure])
+    if reduction == "most-severe":
+        ranked.sort(key=lambda measure: log.rewards.measures.get(measure, 0))
     return [min(cell, key=ranked.index, default="") for cell in log.cells]
+
+
+def check_rules(gap_days: float, reduction: str) -> None:
+    """Refuse a gap or a reduction that means nothing."""
+    if reduction not in REDUCTIONS or not gap_days >= 0:
+        raise InputError(
+            f"Give a gap_days of 0 or more, and a reduction among {', '.join(REDUCTIONS)}."
+        )
 
 
 def build_episodes(
@@ -134,64 +146,61 @@ def build_episodes(
     Where several measures are listed, ``reduction`` keeps the one that is most frequent in the
     whole log (the paper's rule), the most severe by its reward, or the first listed.
     """
-    if reduction not in REDUCTIONS or not gap_days >= 0:
-        raise InputError(
-            f"Give a gap_days of 0 or more, and a reduction among {', '.join(REDUCTIONS)}."
-        )
+    check_rules(gap_days, reduction)
     order, episode, last = segment(log, gap_days)
-    cell, lengths, reduced = (
-        log.cell[order],
-        np.bincount(episode),
-        np.array(_reduce(log, reduction)),
-    )
-    kept, incidents, episodes = np.ones(len(lengths), bool), [], []
+    cell = log.cell[order]
+    reduced = np.array(_reduce(log, reduction))
+    lengths = np.bincount(episode)
 
-    def drop(step: str, unwanted: np.ndarray, remedy: str) -> None:
-        before = kept.copy()
-        kept[episode[unwanted]] = False
-        if not kept.any():
-            raise InputError(f"{log.name}: no episode is left after the filter '{step}'. {remedy}")
-        incidents.append((step, "incidents", lengths[before & ~kept].sum(), lengths[kept].sum(), 0))
-        episodes.append((step, "episodes", (before & ~kept).sum(), kept.sum(), 0))
-
-    drop("Cut into episodes", np.zeros_like(last), "")
-    drop(
-        "Drop each client's last, incomplete episode",
-        last,
-        "Use a longer log, or a smaller gap_days.",
-    )
-    drop(
-        "Drop episodes with a missing measure", (reduced == "")[cell], "Fill in the measure column."
-    )
-    several = np.array([len(listed) > 1 for listed in log.cells])[cell] & kept[episode]
-    incidents.append(
-        (
-            f"Keep the {reduction} of several measures",
-            "incidents",
-            0,
-            incidents[-1][3],
-            several.sum(),
-        )
-    )
-    drop(
-        "Drop episodes with an excluded measure",
-        np.isin(reduced, log.excluded)[cell],
-        "Exclude fewer measures.",
-    )
-    if min_length > 1:
-        drop("Drop short episodes", (lengths < min_length)[episode], "Ask for a smaller length.")
-    flow = flow_table(incidents + episodes)
+    incident_flow, episode_flow = Flow(), Flow()
     if log.flow is not None:
-        flow = pd.concat([log.flow, flow], ignore_index=True)
+        incident_flow.extend(log.flow)
+    incident_flow.count("Cut into episodes", "incidents", len(episode))
+    episode_flow.count("Cut into episodes", "episodes", len(lengths))
 
-    rows, episode = order[kept[episode]], episode[kept[episode]]
-    states, state = _in_use(
-        tuple(s for s in log.rewards.states if s != TAU), np.array(log.states), log.state[rows]
-    )
+    def drop(step: str, unwanted: np.ndarray, kept: np.ndarray, remedy: str) -> np.ndarray:
+        """The ``kept`` episodes, without those that hold an ``unwanted`` incident."""
+        clean = np.bincount(episode, unwanted) == 0
+        incident_flow.keep(step, "incidents", clean[episode], among=kept[episode])
+        left = episode_flow.keep(step, "episodes", clean, among=kept)
+        if not left.any():
+            raise InputError(f"{log.name}: no episode is left after the filter '{step}'. {remedy}")
+        return left
+
+    kept = np.ones(len(lengths), bool)
+    step = "Drop each client's last, incomplete episode"
+    kept = drop(step, last, kept, "Use a longer log, or a smaller gap_days.")
+
+    step = "Drop episodes with a missing measure"
+    kept = drop(step, (reduced == "")[cell], kept, "Fill in the measure column.")
+
+    several = np.array([len(listed) > 1 for listed in log.cells])
+    step = f"Keep the {reduction} of several measures"
+    incident_flow.note(step, "incidents", several[cell][kept[episode]])
+
+    step = "Drop episodes with an excluded measure"
+    kept = drop(step, np.isin(reduced, log.excluded)[cell], kept, "Exclude fewer measures.")
+
+    if min_length > 1:
+        short = (lengths < min_length)[episode]
+        kept = drop("Drop short episodes", short, kept, "Ask for a smaller length.")
+
+    incident_flow.extend(episode_flow.frame())
+    return _as_steps(log, order[kept[episode]], episode[kept[episode]], reduced, incident_flow)
+
+
+def _as_steps(
+    log: Log, rows: np.ndarray, episode: np.ndarray, reduced: np.ndarray, flow: Flow
+) -> Episodes:
+    """The log's ``rows`` as steps, given the ``episode`` of each and each cell's measure."""
+    kinds = tuple(state for state in log.rewards.states if state != TAU)
+    states, state = _in_use(kinds, np.array(log.states), log.state[rows])
     measures, measure = _in_use(tuple(log.rewards.measures), reduced, log.cell[rows])
-    following = np.where(episode == np.append(episode[1:], -1), np.roll(state, -1), len(states))
-    step = (state * len(measures) + measure) * (len(states) + 1) + following
-    return Episodes(log.client[rows], step, states, measures, log.rewards, flow)
+    goes_on = episode == np.append(episode[1:], -1)
+    following = np.where(goes_on, np.roll(state, -1), len(states))
+    shape = len(states), len(measures), len(states) + 1
+    step = np.ravel_multi_index((state, measure, following), shape)
+    return Episodes(log.client[rows], step, states, measures, log.rewards, flow.frame())
 
 
 def _in_use(
@@ -200,4 +209,5 @@ def _in_use(
     """The ``known`` labels that occur in ``labels[codes]``, and each row's position in them."""
     seen = set(labels[np.flatnonzero(np.bincount(codes))])
     used = tuple(label for label in known if label in seen)
-    return used, np.array([used.index(label) if label in seen else -1 for label in labels])[codes]
+    positions = np.array([used.index(label) if label in seen else -1 for label in labels])
+    return used, positions[codes]

@@ -1,29 +1,44 @@
-"""Read an incident log: a table of ``client, time, aggression, measure``, in any organisation's
-words.
-"""
+"""Read an incident log in any organisation's words: a table of incidents, or an event log."""
 
 import math
+import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import pandas as pd
 
+from second_opinion.audit.flow import Flow
+from second_opinion.care.data import log_rows
 from second_opinion.care.episodes import Log
 from second_opinion.care.mdp import PREVENTIVE, TAU, Rewards, paper_rewards
 from second_opinion.errors import InputError
-from second_opinion.tables.cells import nearest, quote, spelling
-from second_opinion.tables.reader import Column, find_table, match_labels, read_table
+from second_opinion.tables.cells import example, nearest, quote, spelling
+from second_opinion.tables.reader import (
+    Column,
+    Table,
+    check_mapping,
+    find_table,
+    match_labels,
+    read_table,
+)
 
-MAX_STATES, MAX_MEASURES = 25, 40
+MAX_STATES = 25
+MAX_MEASURES = 40
+SAME_TIME = ("merge", "separate")
+_SEPARATOR = re.compile("[;,|]")
+# After XES's own names come those that process-mining tools give them in tables.
+ACTIVITY = ("concept:name", "activity")
 COLUMNS = {
-    "client": Column("id"),
-    "time": Column("time"),
-    "aggression": Column("label"),
-    "measure": Column("label", blank=True),
+    "client": Column("id", aliases=("case:concept:name", "case id", "case")),
+    "time": Column("time", aliases=("time:timestamp", "timestamp", "complete timestamp")),
+    "aggression": Column("label", aliases=ACTIVITY),
+    "measure": Column("label", required=False, blank=True),
+    "lifecycle": Column("label", required=False, blank=True, aliases=("lifecycle:transition",)),
 }
 
 
 def _as_in(label: str, known: Sequence[str]) -> str:
+    """The ``known`` spelling of a label, if it has one."""
     return {spelling(other): other for other in known}.get(spelling(label), label)
 
 
@@ -35,17 +50,13 @@ def _merge(
             f"{option} names more labels than the limit of {limit}. Merge some with the option "
             "labels."
         )
+    rewards = dict(paper)
     for label, reward in changes.items():
-        if (
-            isinstance(reward, bool)
-            or not isinstance(reward, int | float)
-            or not math.isfinite(reward)
-        ):
+        is_number = isinstance(reward, int | float) and not isinstance(reward, bool)
+        if not is_number or not math.isfinite(reward):
             raise InputError(f"{option} gives {quote(label)} the reward {reward!r}. Give a number.")
-    return {
-        **paper,
-        **{_as_in(label, list(paper)): float(reward) for label, reward in changes.items()},
-    }
+        rewards[_as_in(label, list(paper))] = float(reward)
+    return rewards
 
 
 def make_rewards(
@@ -61,12 +72,11 @@ def make_rewards(
 
 def require_used(log: Log) -> None:
     """Refuse an added label that the log never uses: it is more likely a slip than a plan."""
-    paper, used = (
-        paper_rewards(),
-        {*log.states, *(measure for cell in log.cells for measure in cell)},
-    )
+    paper = paper_rewards()
+    used = {*log.states, *(measure for cell in log.cells for measure in cell)}
+    allowed = {*used, *paper.states, *paper.measures, PREVENTIVE}
     for label in (*log.rewards.states, *log.rewards.measures, *log.excluded):
-        if label not in {*used, *paper.states, *paper.measures, PREVENTIVE}:
+        if label not in allowed:
             raise InputError(
                 f"{log.name}: the options name {quote(label)}, which no incident has; the nearest "
                 f"labels are {nearest(label, sorted(used))}. Correct it, or take it out of the "
@@ -81,59 +91,191 @@ def read_log(
     labels: Mapping[str, str] | None = None,
     excluded: Sequence[str] = (PREVENTIVE,),
     date_order: str = "",
+    same_time: str = "",
 ) -> Log:
-    """Read a file, or the table ``incidents`` in a folder.
+    """Read a table or an XES file, or the one called ``incidents`` in a folder.
 
     ``columns`` maps our column names to the file's, and ``labels`` the file's labels to those that
-    have ``rewards`` or are ``excluded``; a measure mapped to nothing counts as missing. A cell may
-    list several measures, separated by ``;``, ``,`` or ``|``.
+    have ``rewards`` or are ``excluded``; a label mapped to nothing is ignored. A cell may list
+    several measures, separated by ``;``, ``,`` or ``|``. In an event log, a measure may instead be
+    an event that follows its incident.
+
+    ``same_time`` says whether to ``merge`` rows that share a client, a time and a kind of
+    aggression, or keep them ``separate``. It is needed only if dates alone leave that open.
     """
-    path, rewards = Path(path).expanduser(), rewards or paper_rewards()
+    if same_time not in ("", *SAME_TIME):
+        raise InputError(f"same_time is {same_time!r}. Give merge or separate.")
+    rewards = rewards or paper_rewards()
+    excluded = tuple(_as_in(str(label), [*rewards.measures, PREVENTIVE]) for label in excluded)
+    states, measures = _spellings(rewards, excluded, {} if labels is None else labels)
+
+    path = Path(path).expanduser()
     if path.is_dir():
         path = find_table(path, "incidents", required=True) or path
-    table = read_table(path, COLUMNS, rename=columns, date_order=date_order)
-    frame = table.frame
-    if frame.empty:
-        raise table.error(
-            None, None, "the log is empty before any filter", "Put the incidents below the header"
-        )
-
-    excluded = tuple(_as_in(str(label), [*rewards.measures, PREVENTIVE]) for label in excluded)
-    states = {label: label for label in rewards.states if label != TAU}
-    measures = {label: label for label in (*rewards.measures, *excluded)} | {"": ""}
-    known, targets = [*states, *measures], {}
-    for written, label in (labels or {}).items():
-        if (label := _as_in(str(label), known)) not in known:
-            cause = f"labels maps {quote(written)} to {quote(label)}, which has no reward"
-            raise InputError(
-                f"{cause}. Give it one, or map to a known label: {nearest(label, known)}."
-            )
-        targets[written] = label
-    for side in (states, measures):
-        side |= {_as_in(w, list(side)): label for w, label in targets.items() if label in side}
-
-    if frame["aggression"].nunique() > MAX_STATES + len(labels or {}):
-        cause = f"it holds more kinds of aggression than the limit of {MAX_STATES} states"
-        raise table.error(
-            None, "aggression", cause, "Check the column, or merge kinds with the option labels"
-        )
-    state, seen = pd.factorize(match_labels(table, "aggression", frame["aggression"], states))
-
-    # Each distinct cell is split once, unless all of it is a label. Its index is its first row.
-    written = frame["measure"].fillna("")
-    distinct = written.drop_duplicates()
-    whole = distinct.map(spelling).isin(set(map(spelling, measures)))
-    parts = (
-        distinct.where(whole, distinct.str.replace(r"[;,|]", "\n", regex=True))
-        .str.split("\n")
-        .explode()
+    table = read_table(
+        path, COLUMNS, rename={} if columns is None else columns, date_order=date_order
     )
-    listed = match_labels(table, "measure", parts, measures).fillna("").groupby(level=0, sort=False)
-    cells = tuple(tuple(filter(None, dict.fromkeys(cell))) for _, cell in listed)
+    if table.frame.empty:
+        cause = "the log is empty before any filter"
+        raise table.error(None, None, cause, "Put the incidents below the header")
 
+    flow = Flow()
+    flow.extend(table.flow)
     # Numbering clients in sorted order makes every result independent of the order of the rows.
-    client, cell = pd.factorize(frame["client"], sort=True)[0], pd.factorize(written)[0]
-    time, flow = frame["time"].to_numpy(), table.flow.assign(unit="incidents")
-    log = Log(client, time, state, cell, tuple(seen), cells, rewards, excluded, str(path), flow)
+    client, identifiers = pd.factorize(table.frame["client"], sort=True)
+    rows = _labelled(table, states, measures, flow)
+    rows = rows.assign(client=pd.Series(client, table.frame.index))
+    if "lifecycle" in rows and (rows["lifecycle"] != "complete").any():
+        rows = log_rows.join_stages(rows, flow)
+    if rows["state"].isna().any():
+        rows = log_rows.join_measure_events(rows, flow)
+        row_for_each_incident = True
+    else:
+        row_for_each_incident = any(len(cell) > 1 for cell in set(rows["measures"]))
+
+    tied = rows.duplicated(log_rows.SAME_INCIDENT, keep=False).to_numpy()
+    merged = tied & (same_time != "separate")
+    if tied.any() and not same_time:
+        on_dates = tied & _has_no_clock(table, date_order)[rows.index].to_numpy()
+        if not row_for_each_incident:
+            _refuse_if_either(table, rows[on_dates])
+        merged = tied & ~on_dates
+    if (tied & ~merged).any():
+        step = "Take rows that share a client, a time and a kind for separate incidents"
+        flow.note(step, "rows", tied & ~merged)
+    if merged.any():
+        rows = log_rows.join_same_time(rows, merged, flow)
+
+    state, seen = pd.factorize(rows["state"])
+    cell, cells = pd.factorize(rows["measures"].to_numpy())
+    log = Log(
+        client=rows["client"].to_numpy(),
+        time=rows["time"].to_numpy(),
+        state=state,
+        cell=cell,
+        states=tuple(seen),
+        cells=tuple(cells),
+        rewards=rewards,
+        excluded=excluded,
+        name=str(path),
+        flow=flow.frame(),
+        identifiers=tuple(identifiers),
+    )
     require_used(log)
     return log
+
+
+def _spellings(
+    rewards: Rewards, excluded: Sequence[str], labels: Mapping[str, str]
+) -> tuple[dict[str, str], dict[str, str]]:
+    """What may be written for each kind of aggression, and for each measure or for none."""
+    check_mapping("labels", labels)
+    states = {label: label for label in rewards.states if label != TAU}
+    measures = {label: label for label in (*rewards.measures, *excluded, "")}
+    known = [*states, *measures]
+    sides = [(states, set(states)), (measures, set(measures))]
+    for written, given in labels.items():
+        label = _as_in(given, known)
+        if label not in known:
+            raise InputError(
+                f"labels maps {quote(written)} to {quote(label)}, which has no reward. Give it one "
+                f"with -p state_rewards or -p measure_rewards, or map to a known label: "
+                f"{nearest(label, known)}."
+            )
+        for spellings, targets in sides:
+            if label in targets:
+                spellings[_as_in(written, list(spellings))] = label
+    return states, measures
+
+
+def _labelled(
+    table: Table, states: dict[str, str], measures: dict[str, str], flow: Flow
+) -> pd.DataFrame:
+    """The table with each row's ``state`` and its ``measures``, in our words."""
+    frame = table.frame.rename(columns={"aggression": "activity"})
+    activity = frame["activity"]
+    is_event_log = spelling(table.headers["aggression"]) in map(spelling, ACTIVITY)
+    is_incident = pd.Series(True, frame.index)
+    if is_event_log or "measure" not in frame:
+        is_incident = _is_among(activity, states) | ~_is_among(activity, measures, any_part=True)
+
+    if activity[is_incident].nunique() > max(MAX_STATES, len(states)):
+        cause = f"it holds more kinds of aggression than the limit of {MAX_STATES} states"
+        remedy = "Check the column, or merge kinds with -p labels"
+        raise table.error(None, "aggression", cause, remedy)
+    # In an event log, an unknown label may as well be a measure.
+    known = states if is_incident.all() and not is_event_log else measures | states
+    frame["state"] = match_labels(table, "aggression", activity[is_incident], known)
+    if not is_incident.any():
+        remedy = f"Name that column with {example('columns', 'aggression', 'YOUR HEADER')}"
+        raise table.error(None, "aggression", "it holds no kind of aggression", remedy)
+
+    frame["measures"] = _listed(table, "aggression", activity.mask(is_incident, ""), measures)
+    is_measure = frame["measures"].astype(bool)
+    if "measure" in frame:
+        frame["measures"] += _listed(table, "measure", frame["measure"].fillna(""), measures)
+    elif not is_measure.any():
+        raise InputError(
+            f"{table.path}: the column 'measure' is missing, and no {table.unit} is a measure of "
+            f"its own. Name the column with {example('columns', 'measure', 'YOUR HEADER')}, or the "
+            f"measures with {example('labels', 'YOUR LABEL', 'talk to the client')}."
+        )
+    wanted = is_incident | is_measure
+    if wanted.all():
+        return frame
+    return frame[flow.keep("Drop events that labels maps to nothing", "rows", wanted)]
+
+
+def _is_among(cells: pd.Series, known: Mapping[str, str], any_part: bool = False) -> pd.Series:
+    """Which cells are a known label or, with ``any_part``, list one."""
+    spellings = {spelling(label) for label in known if label}
+    found = []
+    for cell in cells.unique():
+        parts = [cell, *_SEPARATOR.split(cell)] if any_part else [cell]
+        if spellings.intersection(map(spelling, parts)):
+            found.append(cell)
+    return cells.isin(found)
+
+
+def _listed(table: Table, column: str, cells: pd.Series, measures: Mapping[str, str]) -> pd.Series:
+    """The tuple of measures that each cell lists."""
+    # Each distinct cell is split once, unless all of it is a label. Its index is its first row.
+    distinct = cells.drop_duplicates()
+    lines = distinct.str.replace(_SEPARATOR, "\n", regex=True)
+    parts = distinct.where(_is_among(distinct, measures), lines).str.split("\n").explode()
+    labels = match_labels(table, column, parts, measures).fillna("")
+    listed = pd.Series(
+        [tuple(filter(None, dict.fromkeys(cell))) for _, cell in labels.groupby(level=0)],
+        dtype=object,
+    )
+    return listed.take(pd.factorize(cells)[0]).set_axis(cells.index)
+
+
+def _has_no_clock(table: Table, date_order: str) -> pd.Series:
+    """Which rows give only a date. Exports write one as midnight, in their own time zone."""
+    written = table.frame["time"]
+    if "time" in table.zoned:
+        columns = {name: Column("text", blank=True) for name in ("client", "aggression")}
+        columns["time"] = Column("date")
+        rename = {name: table.headers[name] for name in columns}
+        written = read_table(table.path, columns, rename=rename, date_order=date_order).frame[
+            "time"
+        ]
+    at_midnight = written == written.dt.normalize()
+    # A few incidents do happen at midnight.
+    return at_midnight & (at_midnight.mean() > 0.1)
+
+
+def _refuse_if_either(table: Table, rows: pd.DataFrame) -> None:
+    """Refuse rows of one client, day and kind that could be the measures of a single incident."""
+    distinct = rows.drop_duplicates([*log_rows.SAME_INCIDENT, "measures"])
+    further = distinct.index[distinct.duplicated(log_rows.SAME_INCIDENT)]
+    if len(further):
+        raise table.error(
+            further[0],
+            "time",
+            f"an earlier {table.unit} has the same client, date and kind of aggression, but "
+            "another measure. With no time of day, they could be one incident or two",
+            "Give -p same_time merge if the log has a row for each measure, or -p same_time "
+            "separate if it has one for each incident",
+        )
