@@ -3,7 +3,7 @@ channels:
   - conda-forge
   - nodefaults
 dependencies:
-  - python=3.11
+  - python>=3.11.2,<3.12
   - make
   - pip
   - gensim=4.4.*

@@ -1,5 +1,7 @@
 """The project's own files agree with each other."""
 
+import importlib.metadata
+import os
 import re
 import shutil
 import subprocess
@@ -7,8 +9,10 @@ import sys
 import tomllib
 
 import nbformat
+import pytest
 import yaml
 from packaging.requirements import Requirement
+from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
 from second_opinion import audit
@@ -30,10 +34,59 @@ def test_every_dependency_is_pinned_within_its_range():
     assert [name for name, allowed in WANTED.items() if PINS[name] not in allowed] == []
 
 
+def test_every_installed_pin_admits_every_python_that_the_project_does():
+    admitted = SpecifierSet(PROJECT["requires-python"])
+    versions = [f"3.{minor}.{patch}" for minor in range(10, 16) for patch in range(12)]
+    versions = list(admitted.filter(versions))
+    assert (versions[0], versions[-1]) == ("3.11.2", "3.13.11")
+    for package in importlib.metadata.distributions():
+        if PINS.get(canonicalize_name(package.name)) == package.version:
+            needed = SpecifierSet(package.metadata.get("Requires-Python", ""))
+            assert list(needed.filter(versions)) == versions, package.name
+
+
+def make(folder, *arguments, **programs):
+    """Run make's installation in an empty folder, with shell scripts in the place of programs."""
+    for name in ("pyproject.toml", "requirements.txt"):
+        (folder / name).touch()
+    (folder / ".venv/bin").mkdir(parents=True, exist_ok=True)
+    for name, script in programs.items():
+        (folder / name).write_text(f"#!/bin/sh\n{script}\n")
+        (folder / name).chmod(0o755)
+    command = ["make", "-f", ROOT / "Makefile", ".venv/installed", *arguments]
+    environment = {"PATH": f"{folder}:{os.environ['PATH']}"}
+    return subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)
+
+
+def python(version):
+    """A script that is this Python, but gives another version."""
+    return f'exec {sys.executable} -c "import sys; sys.version_info = {version}; $2"'
+
+
+def test_make_finds_a_suitable_python_or_says_what_is_needed(tmp_path):
+    pythons = {"python3.11": python((3, 11, 1)), "python3.12": "exit 127"}
+    pythons |= {"python3.13": python((3, 13, 0)), "python3": python((3, 14, 0))}
+    assert "python3.13 -m venv" in make(tmp_path, "--dry-run", **pythons).stdout
+    pythons["python3.13"] = "exit 127"
+    assert "needs Python 3.11.2 to 3.13" in make(tmp_path, "--dry-run", **pythons).stderr
+
+
+@pytest.mark.parametrize(
+    ("machine", "macos", "message"),
+    [("x86_64", "15.1", "Apple silicon"), ("arm64", "13.6", "14"), ("arm64", "14.0", "libomp")],
+)
+def test_make_says_what_a_mac_lacks(tmp_path, machine, macos, message):
+    programs = {"uname": "echo Darwin", "sw_vers": f"echo {macos}", ".venv/bin/pip": ""}
+    answers = f'case "$2" in *xgboost*) exit 1;; *platform*) echo {machine};; esac'
+    done = make(tmp_path, **programs, **{".venv/bin/python": answers})
+    assert message in done.stderr
+    assert not (tmp_path / ".venv/installed").exists()
+
+
 def test_the_conda_environment_has_the_same_versions():
     *packages, pip = yaml.safe_load((ROOT / "environment.yml").read_text())["dependencies"]
+    assert packages.pop(0).startswith("python" + PROJECT["requires-python"].split(",")[0])
     versions = dict(line.split("=")[:2] for line in packages if "=" in line)
-    assert PROJECT["requires-python"] == f">={versions.pop('python')}"
     for name, version in versions.items():
         name = {"pytorch-cpu": "torch"}.get(name, name)
         assert PINS[name].startswith(version.removesuffix(".*")), name

@@ -17,24 +17,31 @@ permissions:
 
 env:
   PROFILE: ${{ inputs.profile || vars.BOOK_PROFILE || 'quick' }}
+  SECOND_OPINION_STRICT: "1"
 
 jobs:
   build:
     runs-on: ubuntu-latest
-    timeout-minutes: 240
+    timeout-minutes: 360
+    defaults:
+      run:
+        shell: bash -el {0}  # a login shell, which activates the environment
     steps:
-      - uses: actions/checkout@v5
-      - uses: actions/setup-python@v6
+      - uses: actions/checkout@v7
+      - name: Install, with the CPU build of PyTorch
+        uses: mamba-org/setup-micromamba@v3
         with:
-          python-version: "3.11"
-          cache: pip
+          environment-file: environment.yml
+          cache-downloads: true
+        env:
+          PIP_CONSTRAINT: ${{ github.workspace }}/requirements.txt
       - name: Lint and test
         run: make lint test
       - name: Build the book
         run: make book PROFILE="$PROFILE"
       - name: Test it in a browser
-        run: .venv/bin/pytest tests/book/test_browser.py
-      - uses: actions/upload-pages-artifact@v4
+        run: pytest tests/book/test_browser.py
+      - uses: actions/upload-pages-artifact@v5
         with:
           path: _build/html
 
@@ -51,4 +58,4 @@ jobs:
       url: ${{ steps.pages.outputs.page_url }}
     steps:
       - id: pages
-        uses: actions/deploy-pages@v4
+        uses: actions/deploy-pages@v5

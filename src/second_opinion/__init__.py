@@ -2,9 +2,10 @@
 
 import os
 
-from second_opinion.runtime.paths import INSTALLED, cache_dir
+from second_opinion.runtime.paths import INSTALLED, PACKAGE, cache_dir, can_write
 
 STUDIES = ("icu", "crt", "care")
 
-if INSTALLED:  # numba would otherwise keep its compiled loops inside the installed package
+# numba keeps its compiled loops inside the package, unless it is told another place.
+if INSTALLED or not can_write(PACKAGE):
     os.environ.setdefault("NUMBA_CACHE_DIR", str(cache_dir().with_name("compiled-loops")))

@@ -114,8 +114,14 @@ def fetch(name: str | None) -> None:
     """Download one open data set or all, with checksums."""
     from second_opinion.runtime import datasets
 
+    failures = []
     for each in [name] if name else datasets.NAMES:
-        click.echo(f"{each}: {datasets.fetch(each)}")
+        try:
+            click.echo(f"{each}: {datasets.fetch(each)}")
+        except (InputError, OSError) as error:
+            failures.append(str(error))
+    if failures:
+        raise InputError("\n".join(failures))
 
 
 @main.command()

@@ -53,6 +53,17 @@ def test_runs_at_once_leave_one_whole_folder(tmp_path):
     assert a == b
 
 
+@pytest.mark.parametrize("exists", [True, False])
+def test_a_link_stays_and_what_it_points_to_is_replaced(tmp_path, exists):
+    if exists:
+        fill(tmp_path / "served/site", "old")
+    (tmp_path / "html").symlink_to("served/site")
+    for text in ("first", "second"):
+        fill(tmp_path / "html", text)
+        assert (tmp_path / "html").is_symlink()
+        assert contents(tmp_path / "served/site") == [text, text]
+
+
 def test_a_failure_leaves_the_last_good_folder(tmp_path):
     fill(tmp_path / "html", "good")
     with pytest.raises(KeyError), replacing(tmp_path / "html") as new:

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 from second_opinion.errors import InputError
-from second_opinion.runtime import cache
+from second_opinion.runtime import cache, jobs, memory
 from second_opinion.runtime.jobs import cached, run_jobs, seed_for
 from second_opinion.runtime.paths import ROOT, cache_dir
 
@@ -87,6 +87,84 @@ def test_an_emptied_cache_refits_and_leaves_the_real_one():
     assert cached(stamp) == first
 
 
+def age(days):
+    """Make everything in the cache that much older."""
+    for path in cache_dir().rglob("*"):
+        then = path.stat().st_mtime - days * 24 * 3600
+        os.utime(path, (then, then))
+
+
+def test_what_is_unused_for_thirty_days_is_deleted():
+    used = cached(stamp, name="used")
+    unused = cached(stamp, name="unused")
+    (cache_dir() / "killed-build").mkdir()
+    (cache_dir() / "killed-build/patients").touch()
+    age(29)
+    assert cached(stamp, name="used") == used
+    assert len(list(cache_dir().glob("[!.]*"))) == 3
+    age(2)
+    assert cached(stamp, name="used") == used
+    assert len(list(cache_dir().glob("[!.]*"))) == 1
+    assert cached(stamp, name="unused") != unused
+
+
+WITHOUT_A_HOME = """
+from second_opinion.runtime import cache, jobs
+from uuid import uuid4
+assert jobs.cached(uuid4) == jobs.cached(uuid4)
+print(cache.folder(), oct(cache.folder().parent.stat().st_mode)[-3:])
+"""
+
+
+def test_a_home_that_cannot_be_written_to_gets_a_private_cache_for_one_run(tmp_path):
+    (tmp_path / "home").touch()  # no folder can be made below a file, even by root
+    settings = {"HOME": str(tmp_path / "home"), "XDG_CACHE_HOME": "", "SECOND_OPINION_CACHE": ""}
+    command = [sys.executable, "-c", WITHOUT_A_HOME]
+    folder, mode = subprocess.check_output(command, env=os.environ | settings, text=True).split()
+    assert mode == "700"
+    assert not Path(folder).parent.exists()
+
+
+def test_a_chosen_cache_that_cannot_be_written_to_is_bad_input(tmp_path):
+    (tmp_path / "cache").touch()
+    with pytest.raises(InputError, match="Set SECOND_OPINION_CACHE"):
+        cached(stamp)
+
+
+@pytest.mark.parametrize(
+    ("cores", "gigabytes", "expected"), [(16, 64, 8), (4, 64, 4), (16, 10, 3), (16, 1, 1)]
+)
+def test_the_default_workers_fit_the_cores_and_the_memory(monkeypatch, cores, gigabytes, expected):
+    monkeypatch.delenv("SECOND_OPINION_WORKERS")
+    monkeypatch.setattr(jobs.joblib, "cpu_count", lambda: cores)
+    monkeypatch.setattr(memory, "free_bytes", lambda: gigabytes * 10**9)
+    monkeypatch.setattr(jobs, "_workers_that_fit", jobs._workers_that_fit.__wrapped__)
+    assert jobs.workers() == expected
+
+
+@pytest.mark.parametrize(
+    ("membership", "folder", "names"),
+    [
+        ("0::/job/step", "job", ["max", "current", "inactive_file"]),
+        ("4:memory:/hidden", "memory", ["limit_in_bytes", "usage_in_bytes", "total_inactive_file"]),
+    ],
+)
+def test_a_containers_limit_caps_the_free_memory(tmp_path, membership, folder, names):
+    limit, use, droppable = names
+    files = {
+        "proc/self/cgroup": f"3:cpu,cpuacct:/\n{membership}\n",
+        "sys/fs/cgroup/job/step/memory.max": "max\n",
+        f"sys/fs/cgroup/{folder}/memory.{limit}": "9000\n",
+        f"sys/fs/cgroup/{folder}/memory.{use}": "5000\n",
+        f"sys/fs/cgroup/{folder}/memory.stat": f"anon 3000\n{droppable} 2000\n",
+    }
+    assert memory.free_bytes(tmp_path) > 6000
+    for name, text in files.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text)
+    assert memory.free_bytes(tmp_path) == 6000
+
+
 def test_workers_give_the_plain_loops_results_in_order(monkeypatch):
     monkeypatch.setenv("SECOND_OPINION_WORKERS", "2")
     assert run_jobs(draw, JOBS, SHARED) == [draw(**SHARED, **job) for job in JOBS]
@@ -129,16 +207,17 @@ def test_a_cluster_gives_the_same_results_and_survives_a_killed_worker(cluster, 
 
 
 @pytest.mark.slow
-def test_a_chapter_on_a_cluster_equals_the_local_run(cluster, tmp_path, monkeypatch):
-    from second_opinion.runtime.building import rerun
+def test_a_study_on_a_cluster_equals_the_local_run(cluster, monkeypatch):
+    from second_opinion.icu import STUDY
 
-    rerun.record("icu", "quick", tmp_path / "remote")
+    remote = STUDY.results(**STUDY.small)
+    assert list(cache_dir().glob("[0-9a-f]*")), "nothing was fitted"
     monkeypatch.delenv("SECOND_OPINION_SCHEDULER")
     monkeypatch.setenv("SECOND_OPINION_WORKERS", "2")
     with cache.emptied():
-        rerun.record("icu", "quick", tmp_path / "local")
-    for name in ("results.csv", "splits.csv"):
-        assert (tmp_path / "remote" / name).read_text() == (tmp_path / "local" / name).read_text()
+        local = STUDY.results(**STUDY.small)
+    assert remote.results.equals(local.results)
+    assert remote.splits.equals(local.splits)
 
 
 def test_an_address_that_is_no_scheduler_is_bad_input(monkeypatch):

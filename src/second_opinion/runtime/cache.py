@@ -4,17 +4,40 @@ import os
 import pickle
 import shutil
 import tempfile
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from second_opinion.runtime.paths import cache_dir
+from second_opinion.errors import InputError
+from second_opinion.runtime.paths import cache_dir, can_write
+
+#: Entries may hold patients' data, so one that has gone unused for this long is deleted.
+KEPT_DAYS = 30
+
+
+def expire() -> None:
+    """Delete what has not been used for ``KEPT_DAYS``, and what killed builds left as long ago."""
+    oldest = time.time() - KEPT_DAYS * 24 * 3600
+    for path in cache_dir().glob("*"):
+        with suppress(FileNotFoundError):  # another run may be deleting it too
+            if path.name == ".gitignore" or path.lstat().st_mtime > oldest:
+                continue
+            if path.is_symlink() or not path.is_dir():
+                path.unlink()
+            elif all(inner.lstat().st_mtime <= oldest for inner in path.rglob("*")):
+                shutil.rmtree(path)
 
 
 def folder() -> Path:
     """The cache folder, made readable by its owner alone and invisible to git."""
     path = cache_dir()
+    if not can_write(path):
+        raise InputError(
+            f"{path}: it cannot be written to. Set SECOND_OPINION_CACHE to a folder that can."
+        )
+    expire()
     path.mkdir(mode=0o700, parents=True, exist_ok=True)
     if not (path / ".gitignore").exists():
         (path / ".gitignore").write_text("*\n")
@@ -25,9 +48,11 @@ def load(key: str) -> Any:
     """The entry stored under ``key``, or ``None``."""
     try:
         with (cache_dir() / key).open("rb") as file:
-            return pickle.load(file)
-    except (FileNotFoundError, EOFError, pickle.UnpicklingError):
+            entry = pickle.load(file)
+        os.utime(cache_dir() / key)  # the time of its last use
+    except (OSError, EOFError, pickle.UnpicklingError):
         return None
+    return entry
 
 
 def store(key: str, entry: Any) -> None:
@@ -40,8 +65,8 @@ def store(key: str, entry: Any) -> None:
 @contextmanager
 def emptied() -> Iterator[None]:
     """Within the block, this process and those it starts use a new cache, deleted afterwards."""
-    before = os.environ.get("SECOND_OPINION_CACHE", "")
     with tempfile.TemporaryDirectory(dir=folder()) as empty:
+        before = os.environ.get("SECOND_OPINION_CACHE", "")
         os.environ["SECOND_OPINION_CACHE"] = empty
         try:
             yield

@@ -5,6 +5,7 @@ Three variables, which the command sets from its options, say where jobs run:
 Only the calling process touches the cache, so workers need no shared disk.
 """
 
+import functools
 import os
 import sys
 import time
@@ -17,7 +18,7 @@ from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
 from second_opinion.errors import InputError
-from second_opinion.runtime import cache
+from second_opinion.runtime import cache, memory, progress
 from second_opinion.runtime.fingerprints import (
     EDITS,
     Fingerprint,
@@ -31,6 +32,10 @@ __all__ = ["cached", "device", "run_jobs", "seed_for", "workers"]
 T = TypeVar("T")
 Arguments = Mapping[str, Any]
 Finished = tuple[int, Any, float]  # the job's position, its result, its CPU seconds
+
+#: The most memory that a worker takes in the full study.
+WORKER_BYTES = 2_400_000_000
+MOST_WORKERS = 8
 
 # CPU seconds of every result that this process has used, cached or not, for the record.
 COSTS: dict[str, float] = {}
@@ -46,8 +51,14 @@ warnings.filterwarnings("ignore", "A worker stopped while some jobs", UserWarnin
 
 
 def workers() -> int:
-    """The number of local worker processes; by default, one for each core, at most eight."""
-    return int(os.environ.get("SECOND_OPINION_WORKERS") or min(joblib.cpu_count(), 8))
+    """The number of local worker processes; by default, as many as cores and free memory allow."""
+    return int(os.environ.get("SECOND_OPINION_WORKERS") or _workers_that_fit())
+
+
+@functools.cache  # asked again, it would count the memory of its own idle workers as taken
+def _workers_that_fit() -> int:
+    room = memory.free_bytes() // WORKER_BYTES - 1  # the calling process needs as much
+    return max(1, min(joblib.cpu_count(), room, MOST_WORKERS))
 
 
 def device() -> str:
@@ -70,9 +81,9 @@ def _call(index: int, function: Callable[..., Any], shared: Arguments, job: Argu
 def _locally(
     function: Callable[..., Any], shared: Arguments, jobs: Mapping[int, Arguments]
 ) -> Iterator[Finished]:
-    # Workers are kept between calls, with the modules that they have imported. joblib starts new
-    # ones when their initial arguments differ, which these do once a user has edited a module.
-    renewal = {"initializer": int, "initargs": (len(EDITS),)}
+    # Workers are kept between calls, with the modules and the path that they began with. joblib
+    # starts new ones when their initial arguments differ, which these do once either has changed.
+    renewal = {"initializer": str, "initargs": ([len(EDITS), *sys.path],)}
     with joblib.parallel_config(backend="loky", inner_max_num_threads=1, **renewal):
         yield from joblib.Parallel(
             workers() if len(jobs) > 1 else 1,
@@ -155,13 +166,13 @@ def _run(
     label: str,
     runner: Callable[..., Iterator[Finished]],
 ) -> list[T]:
+    cache.expire()
     fingerprint = Fingerprint()
     keys = _keys(function, shared, jobs, fingerprint)
     entries: list[Any] = [cache.load(key) if key else None for key in keys]
     waiting = {index: job for index, job in enumerate(jobs) if entries[index] is None}
     if waiting:
-        # Under a build, sys.stderr goes into the book and sys.__stderr__ to the terminal.
-        terminal = sys.__stderr__ if os.environ.get("SECOND_OPINION_RUN") else sys.stderr
+        terminal = progress.terminal()
         for index, result, seconds in tqdm(
             runner(function, shared, waiting),
             desc=label,

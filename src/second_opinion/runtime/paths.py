@@ -34,7 +34,11 @@ def data_dir() -> Path:
 def can_write(folder: Path) -> bool:
     """Whether files can be made in a folder, which need not exist yet."""
     nearest = next(path for path in (folder, *folder.parents) if os.path.lexists(path))
-    return nearest.is_dir() and os.access(nearest, os.W_OK | os.X_OK)
+    try:
+        tempfile.TemporaryFile(dir=nearest).close()
+    except OSError:
+        return False
+    return True
 
 
 def cache_dir() -> Path:
