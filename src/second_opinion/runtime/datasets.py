@@ -150,7 +150,7 @@ def fingerprint(name: str) -> str:
     Other files in its folder do not count.
     """
     folder = locate(name)
-    lines = set()
+    lines: set[str] = set()
     for download in _downloads(name):
         copies = tuple((path, path.stat().st_ctime_ns) for path in download.copies(folder))
         as_table = download.file.endswith(".csv") and not download.sha256

@@ -11,7 +11,7 @@ from filelock import FileLock
 
 def files_under(folder: Path) -> list[Path]:
     """Every file in a folder, at any depth, in order. Links are followed, but never in a loop."""
-    files = []
+    files: list[Path] = []
     for parent, folders, names in os.walk(folder, followlinks=True):
         here = Path(parent)
         way_here = [path.resolve() for path in (here, *here.parents) if path.is_relative_to(folder)]

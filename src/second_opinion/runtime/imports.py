@@ -148,12 +148,18 @@ def imported(name: str, words: frozenset[str], importer: Path | None = None) -> 
             yield place
 
 
-def _named_tables(words: Iterable[str]) -> Iterator[Path]:
-    """The packaged and published tables that one of ``words`` names, with or without its suffix."""
+def _study(path: Path) -> str | None:
+    return path.relative_to(PACKAGE).parts[0] if path.is_relative_to(PACKAGE) else None
+
+
+def _named_tables(module: Path, words: Iterable[str]) -> Iterator[Path]:
+    """The published tables, and those of a module's own package, that one of its words names."""
     names = {word.rpartition("/")[2] for word in words}
     # f"{study}_claims" names some tables. The f"{name}.csv" of a function that reads any does not.
     patterns = [name for name in names if "*" in name and re.search(r"\w{5}", name)]
     for table in _TABLES:
+        if _study(table) not in (None, _study(module), "_sources"):
+            continue
         forms = (table.name, table.stem)
         if any(form in names or any(fnmatchcase(form, p) for p in patterns) for form in forms):
             yield table
@@ -173,7 +179,7 @@ def reached(starts: Iterable[Path]) -> set[Path]:
         if path.suffix != ".py":
             continue
         source = parse(path.read_bytes())
-        waiting += _named_tables(source.words)
+        waiting += _named_tables(path, source.words)
         for name in source.imports:
             # What the library itself imports from other packages is known by its version.
             if not ours or name.startswith((".", PACKAGE.name)):
