@@ -1,4 +1,4 @@
-"""Reading ICU data: window summaries, and MIMIC-III from its raw tables to the four tasks."""
+"""Reading ICU data: window summaries, and MIMIC-III and MEDS from their files to the tasks."""
 
 import csv
 import gzip
@@ -14,12 +14,14 @@ import pandas as pd
 from scipy.stats import skew
 
 from benchmarks.harness import Row, peak_megabytes, seconds
-from second_opinion.icu.data import mimic
+from second_opinion.icu.data import meds, mimic
+from second_opinion.icu.data.own import Options
 from second_opinion.icu.data.simulator import simulate_cohort
 from second_opinion.icu.labels import make_task, task_names
 from second_opinion.icu.splits import make_splits
 from second_opinion.icu.summaries import summarise
 from second_opinion.runtime import datasets
+from second_opinion.runtime.paths import data_dir
 
 IDENTIFIERS = ("subject_id", "hadm_id", "icustay_id")
 MARK = b"\x01\x01\x01"  # stands where a copy's number goes, in front of each identifier
@@ -147,3 +149,38 @@ def scale_mimic():
         Row(work, "the demo 20 times, scaled by rows", large, small * FULL_SIZE / 20, 0.75)
         for work, small, large in zip(works, *map(load_and_train, (20, FULL_SIZE)), strict=True)
     ]
+
+
+def meds_to_tasks(copies):
+    """CPU seconds to read and label the MIMIC-IV demo in MEDS, repeated under new identifiers.
+
+    The demo is not among the fetched data sets: put it in the data folder, as mimic-iv-demo-meds.
+    """
+    demo = pd.read_parquet(data_dir() / "mimic-iv-demo-meds" / "data")
+    with tempfile.TemporaryDirectory() as folder:
+        (Path(folder) / "data").mkdir()
+        for copy in range(copies):
+            shard = demo.assign(subject_id=demo["subject_id"] + copy * 10**8)
+            shard.to_parquet(Path(folder) / "data" / f"{copy}.parquet")
+        start = time.process_time()
+        cohort = meds.read_meds(folder, meds.find_shards(Path(folder)), Options())
+        for name in task_names(cohort):
+            make_task(cohort, name)
+        taken = time.process_time() - start
+    assert len(cohort.stays) == 140 * copies
+    size = f"{len(demo) * copies:,} events"
+    print(f"MEDS, {size}: {taken:.1f} s, {peak_megabytes():,.0f} MB.", file=sys.stderr)
+    return taken
+
+
+def scale_meds():
+    """Time is linear in events if the ratio is near 1."""
+    meds_to_tasks(1)
+    small, _, large = map(meds_to_tasks, (11, 33, 110))
+    return Row(
+        "MEDS to three tasks, 100 million events (the demo 110 times)",
+        "the demo 11 times, scaled by events",
+        large,
+        10 * small,
+        0.75,
+    )

@@ -56,5 +56,5 @@ def test_a_missing_or_emptied_task_says_why():
     assert task_names(cohort) == ["mortality", "length_of_stay"]
     with pytest.raises(InputError, match="'sepsis'. Choose from: mortality, length_of_stay"):
         make_task(cohort, "sepsis")
-    with pytest.raises(InputError, match="no stays are left after the step 'Lasted 48 hours'"):
+    with pytest.raises(InputError, match="no stays are left at the step .Lasted 48 hours"):
         make_task(cohort, "mortality")

@@ -6,12 +6,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from second_opinion.icu.data import load_cohort
+from second_opinion.errors import InputError
+from second_opinion.icu.cohort import Cohort
+from second_opinion.icu.data.formats import recognise
+from second_opinion.icu.data.own import Options
 from second_opinion.icu.data.simulator import simulate_cohort
-from second_opinion.icu.labels import label, task_flow, task_names
+from second_opinion.icu.labels import task_names, task_spans
+from second_opinion.tables.archives import reading
 from second_opinion.tables.writer import write_csv
 
-EXAMPLE_STAYS = 400
+#: Enough for every task's test patients to include 11 with each outcome.
+EXAMPLE_STAYS = 2000
 
 
 def check(
@@ -19,39 +24,58 @@ def check(
     *,
     benchmark: bool = False,
     static: list[str] = [],  # noqa: B006
+    columns: dict[str, str] = {},  # noqa: B006
+    labels: dict[str, str] = {},  # noqa: B006
+    date_order: str = "",
+    variables: list[str] = [],  # noqa: B006
+    codes: dict[str, str | list[str]] = {},  # noqa: B006
 ) -> tuple[dict[str, Any], dict[str, pd.DataFrame]]:
-    """Count a folder's stays and each task's samples, however few. Nothing is trained.
+    """Count a folder's stays and each task's samples, however few. Nothing is trained or stored.
 
     The counts include the hours past 400, as the benchmark's do; the flows show that cut.
     """
-    cohort = load_cohort(Path(path), benchmark=benchmark, static=static, published_splits=False)
-    tasks, flows = {}, {}
-    for name in task_names(cohort):
-        task, _ = label(cohort, name, limit=np.inf)
-        tasks[name] = {"samples": len(task.stay)}
-        if task.kind != "multiclass":
-            tasks[name]["positives"] = int(np.count_nonzero(task.target))
-        flows[f"Flow for {name}"] = task_flow(cohort, name)
-    counts = {"stays": len(cohort.stays), "patients": cohort.stays["patient"].nunique()}
+    folder = Path(path)
+    if not folder.is_dir():
+        raise InputError(f"{folder}: it is not a folder. Give the folder that holds the tables.")
+    options = Options(static, columns, labels, date_order, variables, codes, hourly=False)
+    with reading(folder):
+        reader, arguments = recognise(folder, benchmark, options)
+        cohort = reader(**arguments)
+
+    tasks = {name: _task_counts(cohort, name) for name in task_names(cohort)}
     measured = np.bincount(cohort.measurements.variable, minlength=len(cohort.variables))
+    known = np.isfinite(cohort.static).sum(axis=0)
+    totals = [(name, n["samples"], n.get("positives", "")) for name, n in tasks.items()]
     tables = {
         "Cohort flow": cohort.flow,
         "Variables": pd.DataFrame({"variable": cohort.variables, "measurements": measured}),
         "Static inputs (in the plain format, add columns with -p static NAME)": pd.DataFrame(
-            {"input": cohort.static_names, "known": np.isfinite(cohort.static).sum(axis=0)}
+            {"input": cohort.static_names, "known": known}
         ),
-        **flows,
-        "Tasks": pd.DataFrame([{"task": name, "positives": "", **n} for name, n in tasks.items()])[
-            ["task", "samples", "positives"]
-        ],
+        **{f"Flow for {name}": task_spans(cohort, name)[1].frame() for name in tasks},
+        "Tasks": pd.DataFrame(totals, columns=["task", "samples", "positives"]),
     }
-    return {**counts, "tasks": tasks}, tables
+    patients = cohort.stays["patient"].nunique()
+    return {"stays": len(cohort.stays), "patients": patients, "tasks": tasks}, tables
+
+
+def _task_counts(cohort: Cohort, name: str) -> dict[str, int]:
+    """A task's samples and positive labels, counted without listing its hours."""
+    spans, _ = task_spans(cohort, name)
+    counts = {"samples": int((spans.last - spans.first + 1).sum())}
+    if spans.onset is not None:
+        positive_from = np.maximum(spans.onset, spans.first)
+        counts["positives"] = int((spans.last - positive_from + 1).clip(min=0).sum())
+    elif name == "phenotyping" and cohort.phenotypes is not None:
+        counts["positives"] = int(cohort.phenotypes.to_numpy()[spans.stay].sum())
+    return counts
 
 
 def simulate(folder: Path, seed: int = 0, stays: int = EXAMPLE_STAYS) -> list[Path]:
     """Write a simulated cohort in the plain format."""
     cohort = simulate_cohort(stays, seed)
-    frame, rows = cohort.stays.rename(columns={"patient": "patient_id"}), cohort.measurements
+    frame = cohort.stays.rename(columns={"patient": "patient_id"})
+    rows = cohort.measurements
     columns = [
         "stay_id",
         "patient_id",

@@ -180,7 +180,7 @@ def test_gzip_upper_case_and_windows_files_read_the_same(tables):
     ("table", "old", "new", "message"),
     [
         ("PATIENTS", "dob", "born", "PATIENTS.csv, row 1: the column 'dob' is missing"),
-        ("PATIENTS", "1850", "2140", "no stays are left after the step .Aged 18 or over"),
+        ("PATIENTS", "1850", "2140", "no stays are left at the step .Aged 18 or over"),
         ("PATIENTS", "\n1,", "\n1,2,F,1850-01-01,\n1,", "a stay is listed twice"),
         (
             "CHARTEVENTS",
@@ -229,3 +229,16 @@ def test_the_split_needs_the_benchmarks_lists_and_uses_them(tables, tmp_path, mo
     assert load_cohort(tables).splits[0].valid.tolist() == [0]
     (lists / "testset.csv").write_text("7,0\n")
     assert load_cohort(tables).splits == ()
+
+
+def test_a_patient_who_has_died_is_no_mortality_sample(tables):
+    admissions = tables / "ADMISSIONS.csv"
+    admissions.write_text(admissions.read_text().replace("01-03 12:", "01-01 20:"))
+    assert check(tables)[0]["tasks"]["mortality"]["samples"] == 0
+    assert check(tables, benchmark=True)[0]["tasks"]["mortality"]["samples"] == 1
+
+    admissions.write_text(admissions.read_text().replace("2150-01-01 20:", "2149-12-31 20:"))
+    with pytest.raises(InputError, match="no stays are left at the step .Alive at admission"):
+        check(tables)
+    flow = check(tables, benchmark=True)[1]["Cohort flow"]
+    assert flow[flow["step"].str.startswith("Died before admission")]["changed"].tolist() == [1]

@@ -1,8 +1,8 @@
 """Where ICU cohorts come from: one reader for each format, and ``load_cohort`` to choose."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,12 +10,12 @@ import pyarrow as pa
 
 from second_opinion.errors import InputError
 from second_opinion.icu.cohort import Cohort, Split
-from second_opinion.icu.data import mimic, physionet, plain
+from second_opinion.icu.data.formats import recognise
+from second_opinion.icu.data.own import Options
 from second_opinion.icu.data.simulator import simulate_cohort
 from second_opinion.runtime import datasets
 from second_opinion.runtime.jobs import cached
 from second_opinion.tables.archives import reading
-from second_opinion.tables.reader import find_table
 
 #: The open cohorts and their sizes, in stays.
 OPEN_COHORTS = {"physionet-2012": 12_000, "physionet-2019": 40_336, "mimic-iii-demo": 114}
@@ -27,14 +27,15 @@ def load_cohort(
     stays: int = 1000,
     seed: int = 0,
     benchmark: bool = False,
-    static: Sequence[str] = (),
     published_splits: bool = True,
+    **options: Any,
 ) -> Cohort:
     """Load ``"simulated"``, an open cohort by its name, or a folder in any supported format.
 
     A folder always counts as private data, whatever it holds. ``stays`` and ``seed`` are for the
-    simulator. ``benchmark`` reproduces the faults of MIMIC-III's reference preprocessing.
-    ``static`` names further numeric inputs in the plain format's table of stays.
+    simulator. ``benchmark`` reproduces the faults of MIMIC-III's reference preprocessing. The
+    ``options`` for a user's own tables or MEDS folder are ``static``, ``columns``, ``labels``,
+    ``date_order``, ``variables`` and ``codes``.
 
     With ``published_splits``, ``"physionet-2012"`` brings the five splits that recent papers use,
     and MIMIC-III the benchmark's; their files must have been fetched.
@@ -49,7 +50,8 @@ def load_cohort(
             f"holds the tables, or one of: simulated, {', '.join(OPEN_COHORTS)}."
         )
     with reading(folder):
-        cohort = _read(folder, benchmark, tuple(static))
+        reader, arguments = recognise(folder, benchmark, Options(**options))
+        cohort = cached(reader, **arguments)
     # Arrow would keep what it parsed with, about 600 MB for PhysioNet, all through training.
     pa.default_memory_pool().release_unused()
     if name:
@@ -65,33 +67,6 @@ def load_cohort(
     if published_splits and cohort.source == "mimic-iii":
         return replace(cohort, splits=_benchmark_splits(cohort))
     return cohort
-
-
-def _read(folder: Path, benchmark: bool, static: tuple[str, ...]) -> Cohort:
-    """Recognise a folder's format by the names of its files."""
-    if files := mimic.find_tables(folder):
-        for table in sorted(mimic.TABLES.keys() - files.keys()):
-            raise InputError(
-                f"{folder}: MIMIC-III's table {table} is missing. Add {table}.csv or .csv.gz."
-            )
-        return cached(mimic.read_mimic, files=files, benchmark=benchmark)
-    if find_table(folder, "stays") or find_table(folder, "measurements"):
-        tables = {
-            f"{t}_file": find_table(folder, t, required=True) for t in ("stays", "measurements")
-        }
-        return cached(plain.read_plain, **tables, static=static)
-    if sets := sorted(folder.glob("set-*")):
-        outcomes = sorted(folder.glob("Outcomes-*.txt"))
-        if not outcomes:
-            raise InputError(f"{folder}: the outcomes are missing. Add Outcomes-a.txt, -b and -c.")
-        return cached(physionet.read_2012, sources=sets, outcome_files=outcomes)
-    if sets := [folder] if any(folder.glob("p*.psv")) else sorted(folder.glob("training*")):
-        return cached(physionet.read_2019, sources=sets)
-    raise InputError(
-        f"{folder}: it holds no ICU tables. Give a folder with stays.csv and measurements.csv "
-        "('second-opinion simulate icu' writes an example), MIMIC-III's tables, "
-        "PhysioNet 2012's set-a, or PhysioNet 2019's training_setA."
-    )
 
 
 def _raindrop_splits(cohort: Cohort) -> tuple[Split, ...]:

@@ -65,12 +65,14 @@ def assemble(
     rows: Measurements,
     variables: list[Variable],
     flow: Flow,
+    hourly: bool = True,
     **optional: Any,
 ) -> Cohort:
     """A cohort from its ``stays``, their ``static`` inputs and measurement ``rows`` in any order.
 
     ``stays`` needs ``stay_id`` and ``hours``. Without ``patient_id``, each stay is its own patient.
-    ``optional`` sets the other fields of the ``Cohort``.
+    ``optional`` sets the other fields of the ``Cohort``. Without ``hourly``, its ``inputs`` are
+    left empty, which saves their memory when stays are only to be counted.
     """
     hours = stays["hours"].to_numpy(float)
     low, high = np.array([(v.low, v.high) for v in variables]).T
@@ -94,10 +96,12 @@ def assemble(
     offsets = np.concatenate([[0], np.cumsum(lengths)])
     names = [[f"{v.name}->{level}" for level in v.levels] or [v.name] for v in variables]
     columns = np.cumsum([0, *map(len, names)])
-    inputs = np.zeros((offsets[-1], columns[-1] + len(variables)), np.float32)
-    summed = np.array([v.summed for v in variables])
-    _bin(rows.stay, rows.variable, rows.hour, rows.value, offsets, columns, summed, inputs)
-    _carry_forward(offsets, columns, np.array([v.normal for v in variables], float), inputs)
+    inputs = np.zeros((offsets[-1] if hourly else 0, columns[-1] + len(variables)), np.float32)
+    if hourly:
+        summed = np.array([v.summed for v in variables])
+        normal = np.array([v.normal for v in variables], float)
+        _bin(rows.stay, rows.variable, rows.hour, rows.value, offsets, columns, summed, inputs)
+        _carry_forward(offsets, columns, normal, inputs)
     for index, variable in enumerate(variables):
         if variable.levels:
             chosen = rows.variable == index

@@ -7,10 +7,10 @@ Classifications Software. We raise five lower bounds above 0, so that a blank ch
 reading. A categorical variable's normal value is a position among its levels.
 
 Cohort and labels are the benchmark's. It has faults, which are corrected unless ``benchmark`` is
-true: it predicts the death of patients who have already died, keeps
- impossible values and rows flagged as errors, mixes
-urine with blood, compares some numbers as text, divides oxygen fractions by 100 twice over, scores
-one spelling of "no eye opening" as 0, and leaves the masked ages of the very old near 300.
+true. It predicts the deaths of patients who have already died, keeps impossible values and rows
+flagged as errors, mixes urine with blood, compares some numbers as text, divides oxygen fractions
+by 100 twice over, scores one spelling of "no eye opening" as 0, and leaves the masked ages of the
+very old near 300.
 """
 
 import csv
@@ -36,8 +36,8 @@ from second_opinion.icu.data.assemble import (
     one_hot,
     read_variables,
 )
+from second_opinion.icu.data.database import connect
 from second_opinion.icu.labels import FIRST_HOUR
-from second_opinion.runtime import jobs
 from second_opinion.tables.archives import reading
 
 HERE = Path(__file__).parent
@@ -179,7 +179,7 @@ def read_mimic(files: dict[str, Path], benchmark: bool = False) -> Cohort:
     """Adults' stays with 76 hourly inputs, 12 demographic ones and the paper's four outcomes."""
     variables = read_variables(HERE / "mimic_variables.csv")
     flow = Flow()
-    with _connect() as db:
+    with connect() as db:
         for table, path in files.items():
             _open(db, table, path)
         try:
@@ -191,9 +191,7 @@ def read_mimic(files: dict[str, Path], benchmark: bool = False) -> Cohort:
     flow.require("measurements", files["CHARTEVENTS"])
 
     if not benchmark:
-        flow.count(
-            "Masked age over 89 set to 90", "stays", len(stays), changed=(stays["age"] > 150).sum()
-        )
+        flow.note("Masked age over 89 set to 90", "stays", stays["age"] > 150)
         stays["age"] = stays["age"].mask(stays["age"] > 150, 90)
         variables = [
             replace(v, scores=tuple(s or 1 for s in v.scores)) if "eye" in v.name else v
@@ -232,23 +230,6 @@ def read_mimic(files: dict[str, Path], benchmark: bool = False) -> Cohort:
     # The benchmark's length of stay is that of the bed, which is freed some hours after a death.
     after_death = ("mortality", "length_of_stay") if benchmark else ("length_of_stay",)
     return replace(cohort, source="mimic-iii", after_death=after_death)
-
-
-def _connect() -> duckdb.DuckDBPyConnection:
-    db = duckdb.connect(
-        config={
-            "temp_directory": "",  # patient data never spills to disk
-            "threads": jobs.workers(),
-            "preserve_insertion_order": False,
-            "autoinstall_known_extensions": False,
-        }
-    )
-    # Unable to size a gzipped file, the planner would put the events, not the stays, in memory.
-    db.execute("SET disabled_optimizers = 'join_order,build_side_probe_side'")
-    # In a notebook without ipywidgets the bar is already off, and DuckDB refuses to set it.
-    if db.sql("SELECT current_setting('enable_progress_bar')").fetchall()[0][0]:
-        db.execute("SET enable_progress_bar = false")
-    return db
 
 
 def _open(db: duckdb.DuckDBPyConnection, table: str, path: Path) -> None:
@@ -352,9 +333,11 @@ def _measurements(
         parts.append(batch.filter(fates > 2))
     db.register("measured", pa.Table.from_batches(parts, reader.schema))
 
-    flow.count("Chart and laboratory rows read", "measurements", left := counts.sum())
+    left = counts.sum()
+    flow.count("Chart and laboratory rows read", "measurements", left)
     for fate, test in enumerate(_TESTS[:3] if benchmark else _TESTS):
-        flow.count(test, "measurements", left := left - counts[fate], counts[fate])
+        left -= counts[fate]
+        flow.count(test, "measurements", left, removed=counts[fate])
 
     # Samples start from the benchmark's first measurement, corrected away or not. Height and weight
     # are static inputs, so they must be known by the first prediction.

@@ -1,0 +1,158 @@
+"""The times in a user's tables: from clock times to hours, and what cannot be true of them.
+
+When a record ends says much about how it ended. So a time that could mean two things is refused.
+"""
+
+import numpy as np
+import pandas as pd
+
+from second_opinion.audit.disclosure import SMALLEST
+from second_opinion.audit.flow import Flow
+from second_opinion.icu.data.assemble import MAX_STAY
+from second_opinion.icu.labels import MORTALITY_HOUR
+from second_opinion.tables.reader import Table
+
+HOUR = pd.Timedelta(hours=1)
+OUTCOMES = ("mortality", "los_hours", "death_hour")
+#: The other columns that a time may have been read from.
+_READ_FROM = {
+    "los_hours": ("los_days", "outtime"),
+    "death_hour": ("deathtime",),
+    "hours": ("time",),
+}
+_TOO_LONG = f"it is above the limit of {MAX_STAY:,} hours"
+_EMPTY_IF_ALIVE = "Leave it empty for a survivor"
+
+
+def _error(table: Table, row: int | None, name: str, cause: str, remedy: str) -> Exception:
+    """The reader's message, on the column that ``name`` was read from."""
+    column = next((other for other in _READ_FROM.get(name, ()) if other in table.headers), name)
+    return table.error(row, column, cause, remedy)
+
+
+def _refuse(table: Table, wrong: pd.Series, name: str, cause: str, remedy: str) -> None:
+    if wrong.any():
+        raise _error(table, int(wrong.idxmax()), name, cause, remedy)
+
+
+def _column(stays: pd.DataFrame, name: str) -> pd.Series:
+    return stays.reindex(columns=[name])[name]
+
+
+def stays_in_hours(table: Table, flow: Flow) -> pd.DataFrame:
+    """One row for each stay, under its row in the file, with times in hours since admission.
+
+    A survivor's ``death_hour`` is infinite, and an unknown one is NaN.
+    """
+    stays = table.frame
+    stays = stays[flow.keep("Not a copy of another row", "stays", ~stays.duplicated())]
+    flow.require("stays", table.path)
+    repeated = stays["stay_id"].duplicated()
+    _refuse(table, repeated, "stay_id", "this stay has an earlier row that differs", "Keep one")
+    if "los_days" in stays:
+        stays["los_hours"] = 24 * stays.pop("los_days")
+    for clock, hours in (("outtime", "los_hours"), ("deathtime", "death_hour")):
+        if clock in stays:
+            _check_clock(table, clock, table)
+            stays[hours] = (stays.pop(clock) - stays["intime"]) / HOUR
+    if stays.filter(OUTCOMES).columns.empty:
+        remedy = f"Add a column, or name yours with -p columns: {' or '.join(OUTCOMES)}"
+        raise table.error(None, None, "it has no outcome", remedy)
+
+    los = _column(stays, "los_hours")
+    _refuse(table, los > MAX_STAY, "los_hours", _TOO_LONG, "Give the real end, or leave it empty")
+    cause = "it is negative, so the stay ends before it starts"
+    _refuse(table, los < 0, "los_hours", cause, "Correct it, or leave it empty")
+    if "death_hour" in stays:
+        stays = _with_deaths(table, stays, flow)
+    return stays.sort_values("stay_id")
+
+
+def _with_deaths(table: Table, stays: pd.DataFrame, flow: Flow) -> pd.DataFrame:
+    """Tell survivors, deaths and unknown outcomes apart, and drop deaths before admission."""
+    mortality = _column(stays, "mortality")
+    los = _column(stays, "los_hours")
+    death = stays["death_hour"]
+    survived = mortality == 0
+    from_clock = "deathtime" in table.headers
+
+    # A clock may be a little off, but a negative number or a day in 1900 is a placeholder.
+    earliest = -30 * 24 if from_clock else 0
+    cause = "it is negative, so the death comes before the admission"
+    placeholder = (death < earliest) | (survived & (death < 0))
+    _refuse(table, placeholder, "death_hour", cause, _EMPTY_IF_ALIVE)
+
+    zero = death == 0
+    doubtful = zero & ~survived & (mortality.isna() | (zero & survived).any())
+    cause = "a death at hour 0 could mean a survivor, an unknown time or a death on arrival"
+    _refuse(table, doubtful, "death_hour", cause, "Give the time of death, or leave it empty")
+    if zero.any():
+        flow.note("A survivor's death at hour 0 read as no death", "stays", zero & survived)
+    death = death.mask(zero & survived)
+
+    cause = "the patient dies during this stay, but mortality is 0"
+    remedy = f"Correct one of them. {_EMPTY_IF_ALIVE}"
+    _refuse(table, survived & (death <= los), "death_hour", cause, remedy)
+    if "mortality" in stays:
+        no_death = death.isna() & survived
+    else:
+        no_death = death.isna()
+        if len(stays) >= SMALLEST and not no_death.any():
+            cause = "every stay has one, so it may be the end of follow-up and not a death"
+            raise _error(table, None, "death_hour", cause, _EMPTY_IF_ALIVE)
+    stays = stays.assign(death_hour=death.mask(no_death, np.inf))
+    if (death < 0).any():
+        stays = stays[flow.keep("Alive at admission", "stays", ~(death < 0))]
+        flow.require("stays", table.path)
+    return stays
+
+
+def _check_clock(table: Table, name: str, stays: Table) -> None:
+    """Refuse times that cannot be subtracted from the stays' ``intime``."""
+    times = table.frame[name].dropna()
+    if len(times) and (name in table.zoned) != ("intime" in stays.zoned):
+        cause = "either it or the stays' intime has an offset from UTC, but not both"
+        raise table.error(None, name, cause, "Give every time its offset, or none")
+    if len(times) >= SMALLEST and (times == times.dt.normalize()).all():
+        cause = "it holds dates without clock times, which would move each event back to midnight"
+        raise table.error(None, name, cause, "Export it with its hours and minutes")
+
+
+def since_admission(
+    stays_table: Table, table: Table, stays: pd.DataFrame, rows: pd.DataFrame
+) -> pd.Series:
+    """The hours from each measurement's admission to its clock ``time``."""
+    _check_clock(table, "time", stays_table)
+    admitted = stays["intime"].to_numpy()[rows["stay"]]
+    return (rows["time"] - admitted) / HOUR
+
+
+def check_records(
+    stays_table: Table, table: Table, stays: pd.DataFrame, rows: pd.DataFrame
+) -> None:
+    """Refuse measurements whose times contradict the stays, or leave their ends in doubt."""
+    remedy = "Give hours since ICU admission, not minutes; a clock time goes in the column time"
+    _refuse(table, rows["hours"] > MAX_STAY, "hours", _TOO_LONG, remedy)
+    last = rows.groupby("stay")["hours"].max().reindex(range(len(stays))).set_axis(stays.index)
+    los = _column(stays, "los_hours")
+
+    if los.count() >= SMALLEST and los.median() < 12 and (last / los).median() > 12:
+        cause = "most records run over twelve times as long, so it seems to be in days"
+        remedy = "Call it los_days, in the file or with -p columns"
+        raise _error(stays_table, None, "los_hours", cause, remedy)
+    dies_on_record = los.isna() & (_column(stays, "death_hour") <= last)
+    cause = "the patient dies during this stay, but mortality is 0"
+    wrong = dies_on_record & (_column(stays, "mortality") == 0)
+    _refuse(stays_table, wrong, "death_hour", cause, f"Correct one of them. {_EMPTY_IF_ALIVE}")
+
+    # An export of the first two days cannot show by its measurements who stayed that long.
+    cut_short = MORTALITY_HOUR - 1 < last.max() <= MORTALITY_HOUR
+    if "mortality" in stays and los.isna().all() and cut_short and len(stays) >= SMALLEST:
+        raise stays_table.error(
+            None,
+            None,
+            "it has no length of stay, and no record runs past hour 48, so nothing shows which "
+            "stays lasted 48 hours",
+            "Add los_hours or outtime, or name your column with -p columns. If every stay is known "
+            "to have lasted so long, give each a los_hours of 48, and use -p tasks mortality",
+        )
