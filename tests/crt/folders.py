@@ -35,7 +35,7 @@ def responders(ids, implant=IMPLANT):
     day = pd.Timestamp(implant)
     return {
         "patients": [(i, "1940-01-01", "F", "White", "") for i in ids],
-        "procedures": [(i, implant, "00.50") for i in ids] + [(ids[0], "2020-01-01", "93306")],
+        "procedures": [(i, implant, "00.50") for i in ids] + [(ids[0], "2014-01-01", "93306")],
         "notes": [
             echo(i, f"{day + pd.Timedelta(days=days):%Y-%m-%d}", lvef)
             for i in ids

@@ -112,7 +112,9 @@ def test_the_cohort_is_the_simulators_truth(hospital, cohort):
 def test_the_extract_must_cover_18_months(tmp_path):
     write(tmp_path, **responders(["a"]))
     assert check(tmp_path, end="2011-09-15")[0]["included"] == 1
-    with pytest.raises(InputError, match="empty.*within 18 months of the extract's end.*-p end"):
+    with pytest.raises(
+        InputError, match="empty.*extract's end.*2011-09-14.*-p end"
+    ):
         check(tmp_path, end="2011-09-14")
     with pytest.raises(InputError, match="YYYY-MM-DD"):
         check(tmp_path, end="14/09/2011")
@@ -125,6 +127,59 @@ def test_the_extract_ends_at_the_latest_date_of_any_table(tmp_path):
         check(write(tmp_path, **tables))
     write(tmp_path, labs=[("a", "2011-09-15", "sodium", "140", "")])
     assert check(tmp_path)[0]["included"] == 1
+
+
+@pytest.mark.parametrize(
+    "stray",
+    [
+        {"encounters": [("a", "2030-01-01", "", "outpatient", 1)]},
+        {"labs": [("a", day, "sodium", "140", "") for day in ("2020-01-01", "2021-01-01")]},
+        {"patients": [("a", "1940-01-01", "F", "", "2099-12-31")]},
+    ],
+)
+def test_dates_long_after_all_others_put_the_end_in_doubt(tmp_path, stray):
+    write(tmp_path, **responders(["a"]) | stray)
+    with pytest.raises(InputError, match="end is in doubt.*-p end 2014-01-01"):
+        check(tmp_path)
+    assert check(tmp_path, end="2014-01-01")[0]["included"] == 1
+
+
+def test_neither_a_dropped_row_nor_old_history_moves_the_end(tmp_path):
+    write(
+        tmp_path,
+        **responders(["a"]),
+        encounters=[("a", "2030-01-01", "", "inpatient", 1), ("b", "2030-01-01", "", "op", 1)],
+        diagnoses=[("a", f"1995-01-{day:02d}", "496", "") for day in range(1, 20)],
+    )
+    assert load(tmp_path)[1].end == pd.Timestamp("2014-01-01")
+
+
+@pytest.mark.parametrize(
+    "days", [["2016-04-01"], ["2018-06-01"] * 3, list(pd.date_range("2016-01", "2016-09", 12))]
+)
+def test_a_few_rows_cannot_move_a_large_extracts_end(records, cohort, days):
+    assert cohort.end == pd.Timestamp("2015-12-31")
+    labs = records.tables["labs"]
+    late = labs.head(len(days)).assign(date=pd.to_datetime(days))
+    moved = replace(records, tables=records.tables | {"labs": pd.concat([labs, late])})
+    with pytest.raises(InputError, match="end is in doubt.*'labs'.*-p end 201(5-12-31|6-01-01)"):
+        crt.build_cohort(moved)
+    assert crt.build_cohort(moved, "2015-12-31").counts == cohort.counts
+
+
+def test_a_masked_birth_date_gives_no_impossible_age(tmp_path):
+    births = {"1800-01-01": -1, "1899-12-30": -1, "1900-01-01": -1, "1902-06-01": -1}
+    births |= {"1910-03-15": 100, "1940-03-15": 70}
+    tables = responders(list(births))
+    tables["patients"] = [(day, day, "F", "", "") for day in births]
+    ages = crt.patient_traits(write(tmp_path, **tables))["Age (years)"]
+    assert ages.fillna(-1).round().to_dict() == births
+    assert step(check(tmp_path)[1]["Reading"], "patients", "placeholder").changed == 4
+
+    tables = responders(["a"], implant="2150-03-15")
+    tables["patients"] = [("a", "1850-03-15", "F", "", "")]
+    shifted = crt.patient_traits(write(tmp_path, **tables), end="2160-01-01")
+    assert shifted["Age (years)"]["a"] == 90
 
 
 def test_the_implant_is_the_first_crt_code(tmp_path):
@@ -158,7 +213,7 @@ def test_only_a_reports_own_measurement_counts(tmp_path):
         ),
         ("patients", [("a", "2011-01-01", "F", "", "")], "'birth_date': the birth is after"),
         ("patients", [], "empty.*No CRT procedure code"),
-        ("procedures", [("a", "2020-01-01", "37.22")], "empty.*No CRT procedure code"),
+        ("procedures", [("a", "2014-01-01", "37.22")], "empty.*No CRT procedure code"),
         ("notes", [], "empty.*No baseline LVEF"),
         ("notes", [echo("a", *BEFORE)], "empty.*no follow-up LVEF"),
     ],

@@ -4,6 +4,7 @@ from .cohort import Cohort as Cohort
 from .cohort import before_implant as before_implant
 from .cohort import build_cohort as build_cohort
 from .data.definitions import traits as traits
+from .data.extract import patient_traits as patient_traits
 from .data.findings import Finding as Finding
 from .data.findings import extract_findings as extract_findings
 from .data.findings import findings_table as findings_table

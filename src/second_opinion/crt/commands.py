@@ -5,10 +5,9 @@ from pathlib import Path
 
 import pandas as pd
 
-from second_opinion.crt.cohort import build_cohort
 from second_opinion.crt.data.definitions import DEFAULT
-from second_opinion.crt.data.note_values import with_findings
-from second_opinion.crt.data.records import read_records
+from second_opinion.crt.data.extract import read_cohort
+from second_opinion.crt.data.records import steps_taken
 from second_opinion.tables.writer import write_csv
 
 
@@ -21,12 +20,13 @@ def check(
     labels: Mapping[str, str] = {},
 ) -> tuple[dict[str, int], dict[str, pd.DataFrame]]:
     """The cohort's counts, and the flows from the folder's tables to the outcome."""
-    records = read_records(path, date_order=date_order, columns=columns, labels=labels)
-    records = with_findings(records, reports_only=True)
-    cohort = build_cohort(records, end)
+    records, cohort = read_cohort(
+        path, end, reports_only=True, date_order=date_order, columns=columns, labels=labels
+    )
+    exclusions = cohort.flow.drop(columns="changed")
     return cohort.counts, {
-        "Reading": records.flow,
-        "Cohort": cohort.flow.drop(columns="changed"),
+        "Reading": steps_taken(pd.concat([records.flow, cohort.assumptions])),
+        f"Cohort, for an extract that ends on {cohort.end:%Y-%m-%d}": exclusions,
         "Outcome": pd.DataFrame([cohort.counts]),
     }
 
@@ -40,7 +40,7 @@ def write_tables(tables: Mapping[str, pd.DataFrame], folder: Path) -> list[Path]
 
 
 def simulate(folder: Path, seed: int = 0) -> list[Path]:
-    """Write the quick profile's hospital, and the default definitions for the user to edit."""
+    """Write an example hospital, and the default definitions for the user to edit."""
     from second_opinion.crt.data.simulator import simulate_hospital
 
     definitions = {"definitions": pd.read_csv(DEFAULT, dtype=str)}

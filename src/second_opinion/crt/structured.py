@@ -8,6 +8,8 @@ from collections.abc import Mapping
 
 import pandas as pd
 
+from second_opinion.crt.data.codes import OTHER
+
 MIN_PATIENTS = 5  # a feature that fewer patients have is not used
 VISITS = 5
 
@@ -41,15 +43,19 @@ def latest_and_trend(rows: pd.DataFrame, by: list[str]) -> pd.DataFrame:
     """
     keys = ["patient_id", *by]
     series = rows.groupby([*keys, "date"])["value"].mean().dropna()
-    last, total, count = (series.groupby(keys).agg(how) for how in ("last", "sum", "count"))
-    earlier = (total - last) / (count - 1).where(count > 1)
-    return pd.DataFrame({"latest": last, "trend": last - earlier})
+    values = series.groupby(keys)
+    latest = values.last()
+    n_earlier = values.count() - 1
+    earlier = (values.sum() - latest) / n_earlier.where(n_earlier > 0)
+    return pd.DataFrame({"latest": latest, "trend": latest - earlier})
 
 
 def diagnoses(rows: pd.DataFrame, patients: pd.Index) -> pd.DataFrame:
     """An indicator for each code, its first three characters, and every CCS level above it."""
-    code = rows["icd9"].where(rows["icd9"] != "", rows["code"])
-    return indicators(rows.assign(code=code, stem=code.str[:3]), ["code", "stem", "ccs"], patients)
+    rows = rows.explode("code")
+    code = rows["code"].astype(str)
+    rows["stem"] = code.str[:3].mask(code.str.startswith(OTHER))
+    return indicators(rows, ["code", "stem", "ccs"], patients)
 
 
 def encounters(rows: pd.DataFrame, patients: pd.Index) -> pd.DataFrame:
@@ -59,12 +65,9 @@ def encounters(rows: pd.DataFrame, patients: pd.Index) -> pd.DataFrame:
         days=(rows["date"].dt.normalize() - rows["start"].dt.normalize()).dt.days,
     )
     columns = ["inpatient", "days", "n_diagnoses"]
-    last = (
-        rows.sort_values(["date", "start", *columns], ascending=False)
-        .groupby("patient_id")
-        .head(VISITS)
-    )
-    visits = last.set_index(["patient_id", last.groupby("patient_id").cumcount() + 1])[columns]
+    rows = rows.sort_values(["date", "start", *columns], ascending=False)
+    rows["visit"] = rows.groupby("patient_id").cumcount() + 1  # 1 is the latest
+    visits = rows[rows["visit"] <= VISITS].set_index(["patient_id", "visit"])[columns]
     means = visits.groupby("patient_id").mean().add_prefix("mean ")
     return _wide(visits, patients).join(means)
 
@@ -78,11 +81,11 @@ def labs(rows: pd.DataFrame, patients: pd.Index) -> pd.DataFrame:
 
 def structured_features(tables: Mapping[str, pd.DataFrame]) -> dict[str, pd.DataFrame]:
     """Each group of features, from the tables that ``before_implant`` returns."""
-    people, patients = tables["patients"], tables["patients"].index
+    people = tables["patients"]
+    patients = people.index
+    sex_and_race = indicators(people.reset_index(), ["sex", "race"], patients)
     return {
-        "demographics": people[["age"]].join(
-            indicators(people.reset_index(), ["sex", "race"], patients)
-        ),
+        "demographics": people[["age"]].join(sex_and_race),
         "diagnoses": diagnoses(tables["diagnoses"], patients),
         "medications": indicators(tables["medications"], ["name", "classes"], patients),
         "encounters": encounters(tables["encounters"], patients),

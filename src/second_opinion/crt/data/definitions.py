@@ -4,47 +4,80 @@ A row with a ``match`` is a trait that a patient has or lacks, except that a ``l
 latest value of the tests it names. A row without one is the latest value of its source.
 """
 
+import re
 from collections.abc import Mapping
+from functools import cache
 from pathlib import Path
 
 import pandas as pd
 
-from second_opinion.crt.data import codes, formats
+from second_opinion.crt.data import codes, drugs, formats
+from second_opinion.crt.data.tidy import each
 from second_opinion.crt.structured import latest_and_trend
-from second_opinion.tables.cells import spelling
+from second_opinion.tables.cells import quote, spelling
 from second_opinion.tables.reader import find_table, read_table
 
 DEFAULT = Path(__file__).with_name("definitions.csv")
-_SPELL = {"procedure": codes.procedure_code, "diagnosis": codes.diagnosis_code}
+_NUMERIC = ("age", *formats.FINDINGS)
 
 
 def read_definitions(folder: Path) -> pd.DataFrame:
     """The folder's ``definitions`` table, or the default one, with each ``match`` as a tuple."""
     table = read_table(find_table(folder, "definitions") or DEFAULT, formats.DEFINITIONS)
-    rows, matches = table.frame, []
+    rows = table.frame
+    matches = []
     for row, source, text in rows[["source", "match"]].itertuples():
         parts = [part.strip() for part in text.split("|") if part.strip()]
-        numeric = source in ("age", *formats.FINDINGS)
-        if not parts and not numeric:
+        if not parts and source not in _NUMERIC:
             raise table.error(row, "match", "it is empty", "List what counts, separated by |")
         try:
-            matches.append(
-                tuple(float(p) if numeric else _SPELL.get(source, spelling)(p) for p in parts)
-            )
-        except ValueError:
-            raise table.error(
-                row, "match", f"{source} is a number", "List numbers, or nothing"
-            ) from None
-    for row in rows.index[rows["name"].duplicated()]:
-        raise table.error(row, "name", "an earlier row has this name", "Give each row its own")
+            matches.append(tuple(_alternative(source, part) for part in parts))
+        except ValueError as fault:
+            raise table.error(row, "match", *fault.args) from None
+    repeated = rows["name"].duplicated()
+    if repeated.any():
+        cause = "an earlier row has this name"
+        raise table.error(repeated.idxmax(), "name", cause, "Give each row its own")
     if not (rows["source"] == "procedure").any():
         raise table.error(None, "source", "no row is a procedure", "Add one with the CRT codes")
     return rows.assign(match=pd.Series(matches, rows.index, object)).set_index("name")
 
 
-def _among(values: pd.Series, match: tuple[str, ...]) -> pd.Series:
-    """Whether each value is one of ``match`` apart from case and spacing."""
-    return values.isin([v for v in values.dropna().unique() if spelling(v) in match])
+def _alternative(source: str, text: str) -> str | float:
+    """One alternative of a ``match``, spelt as the tidy tables spell it."""
+    if source in _NUMERIC:
+        if not re.fullmatch(r"\d+([.,]\d+)?", text):
+            raise ValueError(f"{source} is a number", "List numbers, or nothing")
+        return float(text.replace(",", "."))
+    if source == "diagnosis" and re.fullmatch(rf"\d{{6,}}|{codes.OTHER}.+", text):
+        return codes.other_code(text)
+    if source in ("procedure", "diagnosis") and not re.fullmatch(r"\w*(\.\w*|,\w\w?)?", text):
+        raise ValueError(f"{quote(text)} is not one code", "List each code, separated by |")
+    if source == "procedure":
+        return codes.procedure_code(text)
+    if source == "diagnosis":
+        return codes.diagnosis_code(text)
+    if source == "medication":
+        return "".join(drugs.words(text))
+    return spelling(text)
+
+
+def implant_codes(definitions: pd.DataFrame) -> set[str]:
+    """The procedure codes that are a CRT implant."""
+    return set(definitions.loc[definitions["source"] == "procedure", "match"].explode())
+
+
+@cache
+def default_implants() -> set[str]:
+    """The procedure codes that are a CRT implant by default."""
+    return implant_codes(read_definitions(DEFAULT.parent))
+
+
+def traits(tables: Mapping[str, pd.DataFrame], definitions: pd.DataFrame) -> pd.DataFrame:
+    """A row for each included patient and a column for each definition; NaN where unknown."""
+    rows = definitions.loc[definitions["source"] != "procedure", ["source", "match"]]
+    columns = {name: _trait(tables, source, match) for name, source, match in rows.itertuples()}
+    return pd.DataFrame(columns, index=tables["patients"].index, dtype=float)
 
 
 def _trait(tables: Mapping[str, pd.DataFrame], source: str, match: tuple) -> pd.Series:
@@ -53,27 +86,46 @@ def _trait(tables: Mapping[str, pd.DataFrame], source: str, match: tuple) -> pd.
         return _among(people[source], match).astype(float).where(people[source].notna())
     if source == "diagnosis":
         rows = tables["diagnoses"]
-        has = rows["code"].str.startswith(match) | rows["icd9"].str.startswith(match)
-    elif source == "medication":
+        return _ever(people, rows, _has_code(rows, match))
+    if source == "medication":
         rows = tables["medications"]
-        names = pd.concat(
-            [rows["name"], rows["name"].str.split().explode(), rows["classes"].explode()]
-        )
-        has = rows.index.isin(names.index[_among(names, match)])
-    elif source == "lab":
-        return latest_and_trend(tables["labs"][_among(tables["labs"]["test"], match)], [])["latest"]
+        return _ever(people, rows, _has_drug(rows, match))
+    if source == "lab":
+        rows = tables["labs"]
+        return latest_and_trend(rows[_among(rows["test"], match)], [])["latest"]
+
+    if source == "age":
+        value = people["age"].dropna()
     else:
-        rows = tables["findings"][tables["findings"]["concept"] == source]
-        value = people["age"] if source == "age" else latest_and_trend(rows, [])["latest"]
-        if source in ("lbbb", "sinus_rhythm"):
-            value = value.round()
-        return value.isin(match).astype(float) if match else value
-    present = pd.Series(people.index.isin(rows["patient_id"][has]), people.index, float)
-    return present if len(rows) else present.iloc[:0]  # without the table, nobody can say
+        rows = tables["findings"]
+        value = latest_and_trend(rows[rows["concept"] == source], [])["latest"]
+    if source in ("lbbb", "sinus_rhythm"):
+        value = value.round()
+    return value.isin(match).astype(float) if match else value
 
 
-def traits(tables: Mapping[str, pd.DataFrame], definitions: pd.DataFrame) -> pd.DataFrame:
-    """A row for each included patient and a column for each definition; NaN where unknown."""
-    rows = definitions.loc[definitions["source"] != "procedure", ["source", "match"]]
-    columns = {name: _trait(tables, source, match) for name, source, match in rows.itertuples()}
-    return pd.DataFrame(columns, index=tables["patients"].index, dtype=float)
+def _among(values: pd.Series, match: tuple[str, ...]) -> pd.Series:
+    """Whether each value is one of ``match``, apart from case and spacing."""
+    return each(values, spelling).isin(match)
+
+
+def _has_code(rows: pd.DataFrame, match: tuple[str, ...]) -> pd.Series:
+    """Whether each row has one of these codes or, in the ICD, a code under one of them."""
+    beginnings = tuple(code for code in match if not code.startswith(codes.OTHER))
+    listed = pd.concat([rows["written"], rows["code"]]).explode().astype(str)
+    found = listed.isin(match) | listed.str.startswith(beginnings)
+    return found.groupby(level=0).any()
+
+
+def _has_drug(rows: pd.DataFrame, match: tuple[str, ...]) -> pd.Series:
+    """Whether each row's name, or one of its classes, holds one of these phrases."""
+    names = pd.concat([rows["written"], rows["classes"].explode().dropna()]).astype(str)
+    found = each(names.reset_index(drop=True), lambda name: bool(drugs.phrases(name) & set(match)))
+    return found.astype(bool).set_axis(names.index).groupby(level=0).any()
+
+
+def _ever(people: pd.DataFrame, rows: pd.DataFrame, found: pd.Series) -> pd.Series:
+    """1 for each patient with a row that was ``found``. Without the table, nobody can say."""
+    if rows.empty:
+        return pd.Series(dtype=float)
+    return pd.Series(people.index.isin(rows["patient_id"][found]), people.index, float)

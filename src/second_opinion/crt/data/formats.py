@@ -13,12 +13,21 @@ FINDINGS = {  # each finding, and the notes that it is taken from
 
 
 def _spellings(**labels: str) -> dict[str, str]:
-    return {text: label for label, others in labels.items() for text in (label, *others.split("|"))}
+    """Each label under its own name, and under each of its other spellings."""
+    known = {}
+    for label, others in labels.items():
+        known |= dict.fromkeys([label, *others.split("|")], label)
+    return known
 
 
 LABELS = {
     ("patients", "sex"): _spellings(female="f|woman", male="m|man", unknown="u|x|o|other"),
-    ("diagnoses", "system"): _spellings(icd9="9|9.0|icd9cm", icd10="10|10.0|icd10cm"),
+    ("diagnoses", "system"): _spellings(
+        icd9="9|9.0|09|i9|icd9cm|http://hl7.org/fhir/sid/icd-9-cm",
+        icd10="10|10.0|i10|icd10cm|icd10gm|icd10am|icd10ca|icd10who"
+        "|http://hl7.org/fhir/sid/icd-10|http://hl7.org/fhir/sid/icd-10-cm",
+        other="snomed|snomedct|sct|http://snomed.info/sct|read|ctv3|icpc|icpc2|icd11|imo|local",
+    ),
     ("encounters", "type"): _spellings(
         inpatient="i|ip|1|admission|admitted",
         outpatient="o|op|0|clinic|office|ambulatory|emergency|ed|er|observation|telephone",
@@ -36,7 +45,9 @@ LABELS = {
 }
 
 _DATED = {"patient_id": Column("id"), "date": Column("date")}
-_TEXT, _LABEL = Column("text", blank=True), Column("label", blank=True)
+_TEXT = Column("text", blank=True)
+_LABEL = Column("label", blank=True)
+_OPTIONAL = Column("label", required=False, blank=True)
 TABLES = {
     "patients": {
         "patient_id": Column("id"),
@@ -47,7 +58,7 @@ TABLES = {
     },
     "procedures": _DATED | {"code": _TEXT},
     "notes": _DATED | {"type": _LABEL, "text": _TEXT},
-    "diagnoses": _DATED | {"code": _TEXT, "system": Column("label", required=False, blank=True)},
+    "diagnoses": _DATED | {"code": _TEXT, "system": _OPTIONAL},
     "encounters": {
         "patient_id": Column("id"),
         "start": Column("date"),
@@ -57,11 +68,16 @@ TABLES = {
     },
     "labs": _DATED
     | {"test": Column("label"), "value": Column("measure", blank=True), "flag": _LABEL},
-    "medications": _DATED | {"name": _TEXT, "class": Column("label", required=False, blank=True)},
+    "medications": _DATED | {"name": _TEXT, "class": _OPTIONAL, "route": _OPTIONAL},
 }
 # A row whose cell in this column is empty says nothing.
 CONTENT = {"procedures": "code", "notes": "text", "diagnoses": "code", "medications": "name"}
 
+# Each reference table may also keep the name that its publisher gave it.
+REFERENCES = {
+    "ccs": ("ccs", "ccs_multi_dx_tool_2015"),
+    "drug_classes": ("drug_classes", "fda_drug_classes"),
+}
 # AHRQ's own file puts its headers and codes in single quotes.
 CCS = {
     name: Column("text", blank=True, aliases=[f"'{name}'"])

@@ -1,18 +1,20 @@
 """Read a folder of hospital tables, and count every row that is dropped or changed."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import pandas as pd
 
-from second_opinion.crt.data import formats, tidy
-from second_opinion.crt.data.definitions import read_definitions
-from second_opinion.crt.flow import Flow, join_flows
+from second_opinion.audit.flow import Flow
+from second_opinion.crt.data import formats, oversights, tidy
+from second_opinion.crt.data.definitions import default_implants, implant_codes, read_definitions
 from second_opinion.errors import InputError
 from second_opinion.tables.cells import nearest, spelling
-from second_opinion.tables.reader import Table, find_table, match_labels, read_table
+from second_opinion.tables.reader import Table, check_mapping, find_table, match_labels, read_table
 
+#: Systems write a day up to this one for a date that they lack or hide.
+PLACEHOLDER = pd.Timestamp("1901-01-01")
 _DTYPES = {"date": "datetime64[us]", "number": "float64", "measure": "float64"}
 
 
@@ -20,61 +22,16 @@ _DTYPES = {"date": "datetime64[us]", "number": "float64", "measure": "float64"}
 class Records:
     """Tidy ``tables`` by name, each indexed by its row in the file; an absent table is empty.
 
-    ``end`` is the latest date in any table, and ``patients`` can name a cell in a message.
+    ``patients`` can name a cell in a message. ``remarks`` name the files and note types that were
+    passed over; they quote the user's text, so they are for the terminal and never for a report.
     """
 
     tables: dict[str, pd.DataFrame]
     definitions: pd.DataFrame
-    end: pd.Timestamp
     flow: pd.DataFrame
     patients: Table
     corrections: Path | None
-
-
-def _read(folder: Path, name: str, rename: Mapping[str, str], date_order: str) -> Table:
-    columns = formats.TABLES[name]
-    empty = pd.DataFrame({c: pd.Series(dtype=_DTYPES.get(columns[c].kind, str)) for c in columns})
-    if not (path := find_table(folder, name, required=name in formats.REQUIRED)):
-        return Table(folder / name, empty, Flow(name).frame())
-    headers = {c: header for c in columns if (header := rename.get(f"{name}.{c}", rename.get(c)))}
-    table = read_table(path, columns, rename=headers, date_order=date_order)
-    return replace(table, frame=table.frame.assign(**empty.drop(columns=list(table.frame))))
-
-
-def _check_options(rename: Mapping[str, str], labels: Mapping[str, str]) -> None:
-    columns = [
-        f"{table}{c}"
-        for name, cs in formats.TABLES.items()
-        for c in cs
-        for table in ("", f"{name}.")
-    ]
-    targets = [label for known in formats.LABELS.values() for label in known.values()]
-    for option, given, known in (
-        ("columns", rename, columns),
-        ("labels", labels.values(), targets),
-    ):
-        for name in (str(name) for name in given if name not in known):
-            raise InputError(
-                f"{option}: {name!r} is not known. The nearest are {nearest(name, known)}."
-            )
-    if not all(isinstance(header, str) for header in rename.values()):
-        raise InputError("columns: a header is not text. Put each one in double quotes.")
-
-
-def _labelled(name: str, table: Table, own: Mapping[str, str], flow: Flow) -> pd.DataFrame:
-    """The table with its labels matched to the known ones, or to the user's ``own`` spellings."""
-    rows = table.frame
-    for column in (column for owner, column in formats.LABELS if owner == name):
-        known = formats.LABELS[name, column]
-        known = known | {text: label for text, label in own.items() if label in known}
-        if name == "notes":  # any type will do
-            loose = {spelling(text): label for text, label in known.items()}
-            labels = tidy.each(rows[column], spelling).map(loose).fillna("other").astype(str)
-            flow.note(labels == "other", "Type is not echo, cath or ecg: a clinical note")
-        else:
-            labels = match_labels(table, column, rows[column], known)
-        rows = rows.assign(**{column: labels})
-    return rows
+    remarks: list[str]
 
 
 def read_records(
@@ -90,20 +47,109 @@ def read_records(
     files' own spellings to known labels. Repeated rows, rows without content and rows of unknown
     patients are dropped, and counted in the flow.
     """
-    folder, rename, labels = Path(folder).expanduser(), columns or {}, labels or {}
-    _check_options(rename, labels)
-    files = {name: _read(folder, name, rename, date_order) for name in formats.TABLES}
-    tables, flows = {}, []
+    folder = Path(folder).expanduser()
+    columns, labels = columns or {}, labels or {}
+    check_options(columns, labels)
+    remarks = oversights.unread_files(folder)
+    definitions = read_definitions(folder)
+    files = {name: _read(folder, name, columns, date_order) for name in formats.TABLES}
+
+    flow = Flow()
+    tables = {}
     for name, table in files.items():
-        flow = Flow(name)
-        rows = _labelled(name, table, labels, flow)
-        known = rows["patient_id"].isin(files["patients"].frame["patient_id"])
-        rows = flow.keep(rows, known, "Patient is not in the patients table")
-        if content := formats.CONTENT.get(name):
-            rows = flow.keep(rows, rows[content] != "", f"Empty {content}")
-        rows = flow.keep(rows, ~rows.duplicated(), "Exact repeat of another row")
-        tables[name] = tidy.BY_TABLE[name](rows, table, flow) if name in tidy.BY_TABLE else rows
-        flows += [table.flow.assign(unit=name), flow.frame()]
-    end = pd.concat(file.frame.select_dtypes("datetime").max() for file in files.values()).max()
-    definitions, corrections = read_definitions(folder), find_table(folder, "corrections")
-    return Records(tables, definitions, end, join_flows(*flows), files["patients"], corrections)
+        flow.extend(table.flow.assign(unit=name))
+        rows = table.frame if name == "notes" else _labelled(name, table, labels)
+        rows = _usable(name, rows, files["patients"].frame, flow)
+        if name == "notes":
+            kind = _note_kinds(rows["type"], labels)
+            remarks += oversights.unknown_note_types(rows[kind.isna()], table)
+            flow.note("Type is not recognised: read as a clinical note", name, kind.isna())
+            rows = rows.assign(type=kind.fillna("other"))
+        rows = rows[flow.keep("Exact repeat of another row", name, ~rows.duplicated())]
+        if name in tidy.BY_TABLE:
+            rows = tidy.BY_TABLE[name](rows, table, flow)
+        tables[name] = rows
+
+    oversights.other_diagnoses(tables["diagnoses"], definitions, files["diagnoses"])
+    left_out = default_implants() - implant_codes(definitions)
+    unused = ~tables["procedures"]["code"].map(left_out.isdisjoint).astype(bool)
+    flow.note("CRT code that your definitions leave out: no implant", "procedures", unused)
+    corrections = find_table(folder, "corrections")
+    return Records(
+        tables, definitions, steps_taken(flow.frame()), files["patients"], corrections, remarks
+    )
+
+
+def steps_taken(flow: pd.DataFrame) -> pd.DataFrame:
+    """A flow, unit by unit, without the steps that did nothing."""
+    steps = flow.query("removed > 0 or changed > 0 or step == 'Rows read'")
+    order = pd.factorize(steps["unit"])[0].argsort(kind="stable")
+    return steps.iloc[order].reset_index(drop=True)
+
+
+def check_options(columns: Mapping[str, str], labels: Mapping[str, str]) -> None:
+    """Refuse a column or a label that no table has."""
+    check_mapping("columns", columns)
+    check_mapping("labels", labels)
+    names = [column for table in formats.TABLES.values() for column in table]
+    names += [f"{name}.{column}" for name, table in formats.TABLES.items() for column in table]
+    _require_known("columns", columns, names)
+    targets = [label for known in formats.LABELS.values() for label in known.values()]
+    _require_known("labels", labels.values(), targets)
+
+
+def _require_known(option: str, given: Iterable[str], known: list[str]) -> None:
+    for name in given:
+        if name not in known:
+            raise InputError(
+                f"{option}: {name!r} is not known. The nearest are {nearest(name, known)}."
+            )
+
+
+def _read(folder: Path, name: str, rename: Mapping[str, str], date_order: str) -> Table:
+    """One table, with every column that it may have."""
+    columns = formats.TABLES[name]
+    dtypes = {column: _DTYPES.get(spec.kind, str) for column, spec in columns.items()}
+    empty = pd.DataFrame(columns=list(columns)).astype(dtypes)
+    path = find_table(folder, name, required=name in formats.REQUIRED)
+    if path is None:
+        return Table(folder / name, empty, Flow().frame())
+    headers = {column: rename.get(f"{name}.{column}", rename.get(column)) for column in columns}
+    given = {column: header for column, header in headers.items() if header}
+    table = read_table(path, columns, rename=given, date_order=date_order)
+    absent = empty.drop(columns=list(table.frame))
+    return replace(table, frame=table.frame.assign(**absent))
+
+
+def _spellings(name: str, column: str, own: Mapping[str, str]) -> dict[str, str]:
+    """A column's known spellings, with those of the user's ``own`` that belong to it."""
+    known = formats.LABELS[name, column]
+    return known | {text: known[label] for text, label in own.items() if label in known}
+
+
+def _labelled(name: str, table: Table, own: Mapping[str, str]) -> pd.DataFrame:
+    """A table with its labels matched to the known ones."""
+    rows = table.frame.copy()
+    for owner, column in formats.LABELS:
+        if owner == name:
+            rows[column] = match_labels(table, column, rows[column], _spellings(name, column, own))
+    return rows
+
+
+def _note_kinds(types: pd.Series, own: Mapping[str, str]) -> pd.Series:
+    """Each note's kind, or NaN. A hospital has many types of note, so any is let through."""
+    known = {spelling(text): kind for text, kind in _spellings("notes", "type", own).items()}
+    return tidy.each(types, spelling).map(known).astype("str")
+
+
+def _usable(name: str, rows: pd.DataFrame, patients: pd.DataFrame, flow: Flow) -> pd.DataFrame:
+    """The rows that say something about a known patient, on a real date."""
+    if name == "patients":
+        return rows
+    known = rows["patient_id"].isin(patients["patient_id"])
+    rows = rows[flow.keep("Patient is not in the patients table", name, known)]
+    if content := formats.CONTENT.get(name):
+        rows = rows[flow.keep(f"Empty {content}", name, rows[content] != "")]
+    # Taken at its word, such a row would come before the implant even if it was written after.
+    undated = (rows.select_dtypes("datetime") <= PLACEHOLDER).any(axis=1)
+    return rows[flow.keep("Date is a placeholder for an unknown one", name, ~undated)]

@@ -1,94 +1,169 @@
 """What each table needs beyond reading: one spelling, derived columns, and its own checks."""
 
+import re
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from second_opinion.crt.data import codes, formats
-from second_opinion.crt.flow import Flow
+from second_opinion.audit.flow import Flow
+from second_opinion.crt.data import codes, drugs, formats
 from second_opinion.tables.reader import Column, Table, find_table, read_table
 
-AVERAGED = "Shares its time stamp with another value, so their mean is used"
+
+def each(cells: pd.Series | pd.DataFrame, function: Callable[..., Any]) -> pd.Series:
+    """``function`` of each row's text cells, computed once for each distinct row."""
+    cells = pd.DataFrame(cells).fillna("")
+    positions = cells.groupby(list(cells), sort=False).ngroup()
+    distinct = cells[~positions.duplicated()].itertuples(index=False)
+    results = pd.Series([function(*row) for row in distinct], dtype=object)
+    return results.take(positions).set_axis(cells.index)
 
 
-def each(values: pd.Series, function: Callable[[str], Any], dtype: Any = str) -> pd.Series:
-    """``function`` of each value, computed once for each distinct one."""
-    positions, distinct = pd.factorize(values.fillna(""))
-    results = pd.Series([function(value) for value in distinct], dtype=dtype)
-    return results.take(positions).set_axis(values.index)
-
-
-def _reference(folder: Path, names: list[str], columns: Mapping[str, Column]) -> list[Any]:
-    """The rows of the first of these tables that the folder holds."""
-    path = next(filter(None, (find_table(folder, name) for name in names)), None)
-    return read_table(path, columns).frame.dropna().to_numpy().tolist() if path else []
+def _reference(folder: Path, name: str, columns: Mapping[str, Column]) -> list[Any]:
+    """The rows of a reference table, under either of its names. None if the folder lacks it."""
+    for option in formats.REFERENCES[name]:
+        if path := find_table(folder, option):
+            return read_table(path, columns).frame.dropna().to_numpy().tolist()
+    return []
 
 
 def patients(rows: pd.DataFrame, table: Table, flow: Flow) -> pd.DataFrame:
     """Refuses two different rows for one patient."""
-    for row in rows.index[rows["patient_id"].duplicated()]:
+    repeated = rows["patient_id"].duplicated()
+    if repeated.any():
         cause = "an earlier row gives this patient other values"
-        raise table.error(row, "patient_id", cause, "Keep one row for each patient")
+        raise table.error(repeated.idxmax(), "patient_id", cause, "Keep one row for each patient")
     return rows
 
 
 def procedures(rows: pd.DataFrame, table: Table, flow: Flow) -> pd.DataFrame:
-    """Puts each ``code`` in one spelling."""
-    code = each(rows["code"], codes.procedure_code)
-    flow.note(code.str.len() > rows["code"].str.len(), "Code's lost zeros restored")
+    """Makes each ``code`` a tuple of the codes in its cell, in one spelling."""
+    cells = rows["code"]
+    dotted = cells.str.contains(r"(?:^|\D)\d{1,2}[.,](?:[1-9]|0\d)")
+    floats = cells.str.fullmatch(r"(?:51|\d{3,5})[.,]0+")
+    either = cells.str.fullmatch(r"50[.,]0")
+    if dotted.any() and floats.any() and either.any():
+        cause = "this could be 50.0, an incision of the liver, or 0050 saved as a number"
+        raise table.error(either.idxmax(), "code", cause, "Write 500 or 00.50")
+    if not dotted.any():  # so each ".0" comes from saving a code as a number
+        cells = cells.str.replace(r"^(\d+)[.,]0+$", r"\1", regex=True)
+    code = each(cells, codes.procedure_codes)
+    restored = code.str[0].astype(str).str.startswith("00") & ~cells.str.startswith("00")
+    flow.note("Code's lost zeros restored", "procedures", restored)
+    flow.note("Several codes in one cell, each read", "procedures", code.map(len) > 1)
     return rows.assign(code=code)
 
 
-def diagnoses(rows: pd.DataFrame, table: Table, flow: Flow) -> pd.DataFrame:
-    """Adds ``icd9``, empty if there is no equivalent, and ``ccs``, a tuple of categories."""
-    code = each(rows["code"], codes.diagnosis_code)
-    older, newer, either = (
-        code.str.match(f"(?:{shape})") & rows["system"].isna()
-        for shape in (codes.ICD9_ONLY, codes.ICD10_ONLY, codes.EITHER)
-    )
+def _usual_system(rows: pd.DataFrame, listed: pd.Series, table: Table) -> str:
+    """The system of the codes that could be ICD-9 or ICD-10, told from the table's other codes."""
+    unlabelled = listed[rows["system"].isna()].drop_duplicates().explode().astype(str)
+    older = unlabelled.str.match(codes.ICD9_ONLY.pattern)
+    newer = unlabelled.str.match(f"(?:{codes.ICD10_ONLY.pattern})")
+    either = unlabelled.str.match(f"(?:{codes.EITHER.pattern})")
     if older.any() and newer.any() and either.any():
         cause = "the table mixes ICD-9 and ICD-10, and this code could be either"
         raise table.error(either.idxmax(), "code", cause, "Say which in a column named system")
-    newer |= (either & newer.any()) | (rows["system"] == "icd10")
-    icd9 = code.mask(newer, each(code[newer], codes.to_icd9))
-    names = ["ccs", "ccs_multi_dx_tool_2015"]
-    levels = codes.ccs_levels(_reference(table.path.parent, names, formats.CCS))
-    ccs = each(icd9, lambda one: levels.get(one, ()), object)
-    flow.note(newer & (icd9 != ""), "ICD-10 code mapped to ICD-9")
-    flow.note(icd9 == "", "ICD-10 code with no ICD-9 equivalent, kept as it is")
-    flow.note(ccs.str.len() == 0, "Code with no CCS category, used by itself")
-    return rows.assign(code=code, icd9=icd9, ccs=ccs)
+    return "icd10" if newer.any() else "icd9"
+
+
+def diagnoses(rows: pd.DataFrame, table: Table, flow: Flow) -> pd.DataFrame:
+    """Gives each row three tuples: ``written``, ``code`` and ``ccs``.
+
+    ``written`` holds the cell's codes, ``code`` their ICD-9 equivalents or, without any,
+    themselves, and ``ccs`` the categories above those.
+    """
+    levels = codes.ccs_levels(_reference(table.path.parent, "ccs", formats.CCS))
+
+    def as_written(cell: str, system: str) -> tuple[str, ...]:
+        return (codes.other_code(cell),) if system == "other" else codes.diagnosis_codes(cell)
+
+    def is_icd10(code: str, system: str) -> bool:
+        if codes.EITHER.match(code):
+            return (system or usual) == "icd10"
+        return bool(codes.ICD10_ONLY.match(code))
+
+    def in_icd9(cell: str, system: str) -> tuple[str, ...]:
+        found: list[str] = []
+        for code in as_written(cell, system):
+            equivalents = codes.to_icd9(code) if is_icd10(code, system) else ()
+            found += equivalents or [code]
+        return tuple(found)
+
+    def categories(cell: str, system: str) -> tuple[str, ...]:
+        return tuple(level for code in in_icd9(cell, system) for level in levels.get(code, ()))
+
+    def is_unmapped(cell: str, system: str) -> bool:
+        newer = [code for code in as_written(cell, system) if is_icd10(code, system)]
+        return not all(map(codes.to_icd9, newer))
+
+    cells = rows[["code", "system"]]
+    written = each(cells, as_written)
+    usual = _usual_system(rows, written, table)
+    code = each(cells, in_icd9)
+    ccs = each(cells, categories)
+    for step, changed in {
+        "Several codes in one cell, each read": written.map(len) > 1,
+        "Not an ICD code: used by itself": is_other(written),
+        "ICD-10 code mapped to ICD-9": code != written,
+        "ICD-10 code with no ICD-9 equivalent, kept as it is": each(cells, is_unmapped),
+        "Code with no CCS category, used by itself": ccs.map(len) == 0,
+    }.items():
+        flow.note(step, "diagnoses", changed)
+    return rows.assign(written=written, code=code, ccs=ccs)
+
+
+def is_other(written: pd.Series) -> pd.Series:
+    """Whether each row's diagnosis is from another system than the ICD."""
+    return written.map(lambda listed: listed[0].startswith(codes.OTHER)).astype(bool)
 
 
 def medications(rows: pd.DataFrame, table: Table, flow: Flow) -> pd.DataFrame:
-    """Adds ``classes``, a tuple: the row's own class if it has one, else the reference table's."""
-    names = ["drug_classes", "fda_drug_classes"]
-    known: dict[str, tuple[str, ...]] = {}
-    for drug, drug_class in _reference(table.path.parent, names, formats.DRUG_CLASSES):
-        known[drug.lower()] = (*known.get(drug.lower(), ()), drug_class)
-    name = each(rows["name"], codes.drug_name)
-    listed = each(name, lambda one: codes.drug_classes(one, known), object)
-    classes = listed.where(rows["class"].isna(), each(rows["class"], lambda one: (one,), object))
-    flow.note(classes.str.len() == 0, "Drug with no known class, used by its name")
-    return rows.assign(name=name, classes=classes)
+    """Shortens ``name``, keeps it as ``written``, and adds ``classes``, a tuple."""
+    known = drugs.class_table(_reference(table.path.parent, "drug_classes", formats.DRUG_CLASSES))
+
+    def classes_of(name: str, route: str, own: str) -> tuple[str, ...]:
+        if drugs.is_local(name, route, own):
+            return ()
+        listed = {part.strip() for part in re.split("[;|]", own)} - {""}
+        return tuple(sorted(listed | drugs.classes_of(name, known)))
+
+    cells = rows[["name", "route", "class"]]
+    local = each(cells, drugs.is_local).astype(bool)
+    classes = each(cells, classes_of)
+    name = each(rows["name"], drugs.short_name).astype(str)
+    flow.note("Drug for the eye, ear or skin, used by its name", "medications", local)
+    unknown = ~local & (classes.map(len) == 0)
+    flow.note("Drug with no known class, used by its name", "medications", unknown)
+    name = name.mask(local, name + " (local)")
+    return rows.assign(written=rows["name"], name=name, classes=classes)
 
 
 def encounters(rows: pd.DataFrame, table: Table, flow: Flow) -> pd.DataFrame:
     """Adds ``date``, the end: only then are the length of stay and the diagnoses known."""
-    for row in rows.index[rows["end"].dt.normalize() < rows["start"].dt.normalize()]:
-        raise table.error(row, "end", "the encounter ends before it starts", "Correct the dates")
+    backwards = rows["end"].dt.normalize() < rows["start"].dt.normalize()
+    if backwards.any():
+        cause = "the encounter ends before it starts"
+        raise table.error(backwards.idxmax(), "end", cause, "Correct the dates")
     same_day = rows["end"].isna() & (rows["type"] == "outpatient")
-    flow.note(same_day, "Outpatient visit with no end, taken to end that day")
+    flow.note("Outpatient visit with no end, taken to end that day", "encounters", same_day)
     rows = rows.assign(date=rows["end"].mask(same_day, rows["start"]))
-    return flow.keep(rows, rows["date"].notna(), "Admission with no end")
+    return rows[flow.keep("Admission with no end", "encounters", rows["date"].notna())]
 
 
 def labs(rows: pd.DataFrame, table: Table, flow: Flow) -> pd.DataFrame:
     """Counts the results that cannot be put in order."""
-    flow.note(rows.duplicated(["patient_id", "date", "test"], keep=False), AVERAGED)
+    tied = rows.duplicated(["patient_id", "date", "test"], keep=False)
+    flow.note("Shares its time stamp with another value, so their mean is used", "labs", tied)
     return rows
 
 
-BY_TABLE = {f.__name__: f for f in (patients, procedures, diagnoses, medications, encounters, labs)}
+BY_TABLE = {
+    "patients": patients,
+    "procedures": procedures,
+    "diagnoses": diagnoses,
+    "medications": medications,
+    "encounters": encounters,
+    "labs": labs,
+}

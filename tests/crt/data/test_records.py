@@ -1,38 +1,16 @@
+import json
+import shutil
+
 import pandas as pd
 import pytest
 
 from second_opinion import crt
 from second_opinion.crt.commands import check
-from second_opinion.crt.data import codes
 from second_opinion.crt.data.review import export_findings
 from second_opinion.errors import InputError
 from tests.crt.folders import echo, load, past, responders, step, write
 
 DAY = "2010-01-01"
-
-
-@pytest.mark.parametrize("text", ["00.50", "0050", "0.5", "0,5", "0.50", "50", "00.5"])
-def test_a_procedure_code_survives_a_spreadsheet(text):
-    assert codes.procedure_code(text) == "0050"
-
-
-def test_other_procedure_codes_stay_apart():
-    written = ["33225-26", "33225.0", "50.0", "05.0", "37.22", "0jh607z"]
-    assert [*map(codes.procedure_code, written)] == [
-        "33225",
-        "33225",
-        "500",
-        "050",
-        "3722",
-        "0JH607Z",
-    ]
-
-
-def test_diagnosis_codes_have_one_spelling():
-    written = ["428.0", "4280", "4280.0", "38.9", "38", "v58.61", "I50.22", "250,00"]
-    expected = ["4280", "4280", "4280", "0389", "038", "V5861", "I5022", "25000"]
-    assert [*map(codes.diagnosis_code, written)] == expected
-    assert [*map(codes.to_icd9, ["I420", "I4820", "U071"])] == ["4254", "42731", ""]
 
 
 def test_ahrqs_own_ccs_file_and_the_fda_classes_are_read(tmp_path, data, hospital):
@@ -61,7 +39,7 @@ def test_ahrqs_own_ccs_file_and_the_fda_classes_are_read(tmp_path, data, hospita
 @pytest.mark.parametrize(
     ("rows", "icd9"),
     [
-        ([("E11.9", ""), ("V43.52", "")], ["25000", ""]),
+        ([("E11.9", ""), ("V43.52XA", "")], ["25000", "E8120"]),
         ([("250.00", ""), ("V58.61", "")], ["25000", "V5861"]),
         ([("250.00", ""), ("I42.0", "")], ["25000", "4254"]),
         ([("I42.0", "ICD-10"), ("V58.61", "9"), ("496", "")], ["4254", "V5861", "496"]),
@@ -69,7 +47,7 @@ def test_ahrqs_own_ccs_file_and_the_fda_classes_are_read(tmp_path, data, hospita
 )
 def test_the_coding_system_is_told_from_the_codes(tmp_path, rows, icd9):
     write(tmp_path, **responders(["a"]), diagnoses=[("a", DAY, *row) for row in rows])
-    assert list(crt.read_records(tmp_path).tables["diagnoses"]["icd9"]) == icd9
+    assert list(crt.read_records(tmp_path).tables["diagnoses"]["code"].str[0]) == icd9
 
 
 def test_every_dropped_or_changed_row_is_in_the_flow(tmp_path):
@@ -112,6 +90,8 @@ def test_every_dropped_or_changed_row_is_in_the_flow(tmp_path):
         ("diagnoses", [("a", DAY, c, "") for c in ("496", "I10", "V45.01")], "row 4.*either"),
         ("definitions", [("Age", "age", "", "no")], "no row is a procedure"),
         ("definitions", [("Age", "age", "old", "no")], "row 2.*age is a number"),
+        ("definitions", [("CAD", "diagnosis", "410-414", "no")], "row 2.*is not one code"),
+        ("definitions", [("CRT", "procedure", "33224, 33225", "no")], "row 2.*is not one code"),
         ("definitions", [("CRT", "procedure", "", "no")], "row 2.*it is empty"),
         ("definitions", [("CRT", "procedure", "50", "no")] * 2, "row 3.*has this name"),
     ],
@@ -152,8 +132,7 @@ def test_the_definitions_table_decides_the_traits(tmp_path):
     tables["diagnoses"] = [("a", DAY, "I25.10", "10"), ("b", DAY, "250.02", "9")]
     tables["medications"] = [("a", DAY, "Metoprolol tartrate 25 mg", ""), ("b", DAY, "x", "ARB")]
     tables["labs"] = [("a", DAY, "NA", "130", "L"), ("a", "2010-02-01", "Sodium", "138", "")]
-    history = past(write(tmp_path, **tables))
-    traits = crt.traits(history.tables, history.definitions).fillna(-1)
+    traits = crt.patient_traits(write(tmp_path, **tables)).fillna(-1)
     expected = {
         "Coronary artery disease": [1, 0],
         "Diabetes mellitus": [0, 1],
@@ -166,8 +145,7 @@ def test_the_definitions_table_decides_the_traits(tmp_path):
     }
     assert traits[list(expected)].to_dict("list") == expected
     own = [("CRT", "procedure", "0.5", "no"), ("Low", "lvef", "25", "yes")]
-    history = past(write(tmp_path, definitions=own))
-    assert crt.traits(history.tables, history.definitions).to_dict("list") == {"Low": [1, 1]}
+    assert crt.patient_traits(write(tmp_path, definitions=own)).to_dict("list") == {"Low": [1, 1]}
 
 
 def test_a_correction_changes_the_outcome(tmp_path):
@@ -178,3 +156,82 @@ def test_a_correction_changes_the_outcome(tmp_path):
     pd.read_csv(sheet).replace({"value": {53: 23}}).to_csv(sheet, index=False)
     assert check(tmp_path)[0]["lvef_fell"] == 1
     assert step(load(tmp_path)[0].flow, "findings", "corrected").changed == 1
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "lab.csv",
+        "Labs (1).csv",
+        "lab_results.xlsx",
+        "corrections (1).csv",
+        "Copy of notes.csv",
+        "notes_2.csv.gz",
+        "diagnosis.csv",
+        "medicaitons.parquet",
+        "drug-classes.csv",
+    ],
+)
+def test_a_file_named_almost_like_a_table_is_refused(tmp_path, name):
+    (write(tmp_path, **responders(["a"])) / name).write_text("patient_id\n")
+    with pytest.raises(InputError, match="looks like the table") as refusal:
+        check(tmp_path)
+    assert name in str(refusal.value)
+
+
+def test_check_names_what_it_passed_over_and_the_end_and_stores_nothing(
+    tmp_path, monkeypatch, capfd
+):
+    monkeypatch.setenv("SECOND_OPINION_CACHE", str(tmp_path / "cache"))
+    tables = responders(["a"])
+    tables["notes"] += [("a", DAY, "Progress note", "Known LVEF 40%."), ("a", DAY, "clinic", "x")]
+    folder = write(tmp_path / "hospital", **tables)
+    for name in ("README.txt", "vitals.csv", "patient_risks.csv", ".DS_Store", "~$labs.xlsx"):
+        (folder / name).write_text("x")
+    export_findings(folder, folder / "corrections.csv")
+    shutil.rmtree(tmp_path / "cache", ignore_errors=True)
+    capfd.readouterr()
+    assert check(folder)[0]["included"] == 1
+    told = capfd.readouterr().err
+    assert "not read: 'README.txt', 'patient_risks.csv', 'vitals.csv'." in told
+    assert "clinical notes: 'progress note' (1)." in told
+    assert "end on 2014-01-01" in told
+    assert not (tmp_path / "cache").exists()
+
+
+ECHO = "The left ventricle is dilated. Mild mitral regurgitation. LVEF 15%."
+
+
+@pytest.mark.parametrize(
+    ("kind", "text", "guess"),
+    [
+        ("Echo - transthoracic", "LVEF 15%.", "echo"),
+        ("TEE", "LVEF 15%.", "echo"),
+        ("US heart", "LVEF 15%.", "echo"),
+        ("CARD_ECHO2D", "LVEF 15%.", "echo"),
+        ("Left heart cath", "LVEF 15%.", "cath"),
+        ("12-lead", "QRS 160 ms.", "ecg"),
+        ("Imaging", ECHO, "echo"),
+        ("", ECHO, "echo"),
+        ("11524-6", "Sinus rhythm. QRS 160 ms, QTc 480 ms.", "ecg"),
+    ],
+)
+def test_notes_that_look_like_reports_must_be_named(tmp_path, kind, text, guess):
+    tables = responders(["a"])
+    tables["notes"].append(("a", "2010-03-14", kind, text))
+    write(tmp_path, **tables)
+    with pytest.raises(InputError, match="notes.csv, row 4.*look like reports") as refusal:
+        check(tmp_path)
+    labels = json.loads(str(refusal.value).split("-p labels ")[1].strip("'."))
+    assert labels == {kind.lower(): guess}
+    baseline = load(tmp_path, labels=labels)[1].patients["baseline_lvef"]["a"]
+    assert baseline == (25 if guess == "ecg" else 15)
+    assert load(tmp_path, labels={kind: "other"})[1].patients["baseline_lvef"]["a"] == 25
+
+
+def test_a_row_with_a_placeholder_for_its_date_is_not_taken_for_an_early_one(tmp_path):
+    diagnoses = [("a", "1900-01-01", "250.00", ""), ("a", DAY, "496", "")]
+    encounters = [("a", "1899-12-30", DAY, "inpatient", 1)]
+    history = past(write(tmp_path, **responders(["a"]), diagnoses=diagnoses, encounters=encounters))
+    assert list(history.tables["diagnoses"]["code"]) == [("496",)]
+    assert step(history.flow, "encounters", "placeholder").removed == 1

@@ -1,0 +1,124 @@
+"""What reading would pass over in silence: files, note types and codes that we do not know.
+
+Each is named in a remark for the terminal, or refused if the cohort is likely to depend on it.
+"""
+
+import difflib
+import json
+import re
+from pathlib import Path
+
+import pandas as pd
+
+from second_opinion.crt.data import codes, formats
+from second_opinion.crt.data.tidy import is_other
+from second_opinion.errors import InputError
+from second_opinion.tables.cells import quote
+from second_opinion.tables.reader import Table, find_table
+
+_LISTED = 20  # names in one remark
+_SAMPLE = 200  # notes of one type that are searched for a report's words
+_OTHER_CODES = 0.1  # the largest share of diagnoses that no definition can see
+_DATA = {".csv", ".tsv", ".txt", ".xls", ".xlsx", ".xlsm", ".xlsb", ".ods", ".parquet", ".json"}
+_REPORT_TYPES = {
+    "echo": r"echo|\b(?:tte|tee|toe)\b|trans-?(?:thoracic|o?esophageal)"
+    r"|(?:heart|cardiac).*\b(?:us|ultraso)|\b(?:us\b|ultraso).*(?:heart|cardiac)",
+    "cath": r"cath|coronary angio|ventriculogra|\b[lr]hc\b",
+    "ecg": r"\be[ck]g|electrocardiogra|12.?lead",
+}
+# A clinic note often quotes one of these, and a report has several.
+_REPORT_WORDS = {
+    "echo": r"ejection fraction|\b(?:lv)?ef\b|regurgitation|pericardial effusion|wall motion"
+    r"|\blvid|left (?:ventricle|atrium)|transthoracic|echocardiogra|ventriculogra|\blvedp\b",
+    "ecg": r"\bqrs|\bqtc?\b|\baxis\b|\bpr interval|sinus rhythm|ventricular rate",
+}
+
+
+def unread_files(folder: Path) -> list[str]:
+    """A remark on the files that are not read. One that is named almost like a table is refused."""
+    names = [*formats.TABLES, "definitions", "corrections"]
+    names += [name for options in formats.REFERENCES.values() for name in options]
+    found = {name: find_table(folder, name) for name in names}
+    unread = [
+        path
+        for path in sorted(folder.iterdir())
+        if path not in found.values() and not path.name.startswith((".", "~$"))
+    ]
+    for path in unread:
+        for name in names:
+            if _resembles(path, name, is_absent=found[name] is None):
+                raise InputError(
+                    f"{path}: it looks like the table {name!r}, but would not be read. Keep that "
+                    f"table in one file, such as {name}.csv, and move any other out of the folder."
+                )
+    if not unread:
+        return []
+    return [f"Files that are not read: {_list([quote(path.name) for path in unread])}."]
+
+
+def _resembles(path: Path, name: str, is_absent: bool) -> bool:
+    """Whether a file such as ``lab.csv`` or ``labs (1).csv`` may be meant as the table ``name``."""
+    suffixes = [suffix for suffix in path.name.lower().split(".")[1:] if suffix != "gz"]
+    holds_data = bool(suffixes) and f".{suffixes[-1]}" in _DATA | {".zip"}
+    if not holds_data and not (path.is_dir() and is_absent):
+        return False
+    words = re.findall("[a-z]+", path.name.lower().partition(".")[0])
+    if name in words or (is_absent and name.removesuffix("s") in words):
+        return True
+    letters = "".join(words)
+    is_mistyped = difflib.SequenceMatcher(None, letters, name).ratio() >= 0.8
+    return is_mistyped and abs(len(letters) - len(name)) <= 2
+
+
+def unknown_note_types(notes: pd.DataFrame, table: Table) -> list[str]:
+    """A remark on the types of these ``notes``. Any that look like reports are refused."""
+    by_type = notes.groupby(notes["type"].fillna(""))
+    guesses = {kind: _report_kind(kind, rows["text"]) for kind, rows in by_type}
+    reports = {kind: guess for kind, guess in guesses.items() if guess}
+    if reports:
+        cause = f"notes of the type {_list(list(map(quote, reports)))} look like reports"
+        remedy = (
+            "Say whether each is echo, cath, ecg or other, as in "
+            f"-p labels '{json.dumps(dict(list(reports.items())[:_LISTED]))}'"
+        )
+        raise table.error(by_type.groups[next(iter(reports))][0], "type", cause, remedy)
+    if notes.empty:
+        return []
+    sizes = by_type.size().sort_values(ascending=False, kind="stable")
+    listed = _list([f"{quote(kind)} ({size:,})" for kind, size in sizes.items()])
+    return [f"Note types that are not recognised, and so are clinical notes: {listed}."]
+
+
+def _report_kind(note_type: str, texts: pd.Series) -> str:
+    """The kind of report that a type's name or most of its texts suggest, if any."""
+    for kind, pattern in _REPORT_TYPES.items():
+        if re.search(pattern, note_type.replace("_", " ")):
+            return kind
+    sample = texts.sort_values().iloc[:: max(1, len(texts) // _SAMPLE)].str.lower()
+    for kind, pattern in _REPORT_WORDS.items():
+        distinct = sample.str.findall(pattern).map(set).map(len)
+        if (distinct >= 3).mean() > 0.5:
+            return kind
+    return ""
+
+
+def other_diagnoses(rows: pd.DataFrame, definitions: pd.DataFrame, table: Table) -> None:
+    """Refuse a table with so many codes of another system that Table 2 would be too low."""
+    matches = definitions.loc[definitions["source"] == "diagnosis", "match"].explode()
+    if matches.empty or matches.str.startswith(codes.OTHER).any():
+        return
+    other = is_other(rows["written"])
+    if other.mean() > _OTHER_CODES:
+        cause = (
+            f"{other.sum():,} of {len(other):,} codes, from this one on, are not ICD-9 or ICD-10, "
+            "and no definition would find them"
+        )
+        remedy = "Convert them to ICD, or list SNOMED CT or other codes in definitions.csv"
+        raise table.error(other.idxmax(), "code", cause, remedy)
+
+
+def _list(names: list[str]) -> str:
+    listed = ", ".join(names[:_LISTED])
+    if len(names) > _LISTED:
+        return f"{listed} and {len(names) - _LISTED:,} more"
+    return listed
