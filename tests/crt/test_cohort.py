@@ -112,9 +112,7 @@ def test_the_cohort_is_the_simulators_truth(hospital, cohort):
 def test_the_extract_must_cover_18_months(tmp_path):
     write(tmp_path, **responders(["a"]))
     assert check(tmp_path, end="2011-09-15")[0]["included"] == 1
-    with pytest.raises(
-        InputError, match="empty.*extract's end.*2011-09-14.*-p end"
-    ):
+    with pytest.raises(InputError, match="empty.*extract's end.*2011-09-14.*-p end"):
         check(tmp_path, end="2011-09-14")
     with pytest.raises(InputError, match="YYYY-MM-DD"):
         check(tmp_path, end="14/09/2011")

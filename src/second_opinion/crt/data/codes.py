@@ -33,13 +33,24 @@ _SYSTEM = re.compile(r"\b(?:ICD[ _-]?(?:9|10)(?:[ _-]?(?:CM|PCS))?|CPT(?:-?4\b)?
 _DECIMAL_COMMA = re.compile(r"(?<![\w.-])([A-Z]?\d{1,4}),(\d{1,2})(?![\w.])")
 _SEPARATOR = re.compile(r"""[,;|/&+^:()\[\]{}'"\n]|\bAND\b""")
 
-# Where the crosswalk, which dates from 2013, is wrong or gives a rare code for a common one.
+# Where the crosswalk, which dates from 2013, is wrong, or our choice among its alternatives would
+# be a rare code for a common condition.
 _CORRECTIONS = {
     "I48": "42731",  # atrial fibrillation and flutter, not divided further
     "I481": "42731",  # persistent atrial fibrillation, which it calls flutter
     "I489": "42731",
     "I429": "4254",  # cardiomyopathy, unspecified
     "I509": "4280",  # heart failure, unspecified
+    "J449": "496",  # chronic obstructive pulmonary disease
+    "F329": "311",  # depression
+    "F32A": "311",
+    "F05": "2930",  # delirium
+    "F0390": "29420",  # dementia
+    "F1010": "30500",  # alcohol abuse
+    "F1020": "30390",  # alcohol dependence
+    "M810": "73300",  # osteoporosis
+    "R188": "78959",  # ascites
+    "R7881": "7907",  # bacteraemia
 }
 
 
