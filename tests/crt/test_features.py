@@ -82,7 +82,7 @@ def test_structured_features_by_hand(tmp_path):
     )
     write(
         tmp_path,
-        **responders([*ids, "none"]),
+        **responders([*ids, "blank"]),
         encounters=[(i, *visit) for i in ids for visit in visits],
         labs=[(i, day, "K", value, flag) for i in ids for day, value, flag in results],
         diagnoses=[(i, "2009-01-01", "I42.0" if i < "c" else "425.4", "") for i in ids],
@@ -95,7 +95,7 @@ def test_structured_features_by_hand(tmp_path):
         "k latest": 7,
         "k trend": 5,
     }
-    assert groups["labs"].loc["none"].fillna(-1).tolist() == [0, 0, -1, -1]
+    assert groups["labs"].loc["blank"].fillna(-1).tolist() == [0, 0, -1, -1]
     last = groups["encounters"].loc["a"]
     assert [last[f"{visit} days"] for visit in range(1, 6)] == [5, 4, 3, 2, 1]
     assert last[["mean inpatient", "mean days", "mean n_diagnoses"]].tolist() == [0.4, 3, 4]

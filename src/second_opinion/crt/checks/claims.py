@@ -11,7 +11,7 @@ import pandas as pd
 
 from second_opinion.audit.claims import Claim, Rule, above, alike, beats, below, undecided, within
 from second_opinion.audit.papers import published
-from second_opinion.audit.results import Results
+from second_opinion.audit.results import PART, Results
 from second_opinion.crt.checks import arithmetic
 
 CENTRAL = ("crt-precision-above-chance", "crt-precision", "crt-prognosis-not-benefit")
@@ -124,7 +124,18 @@ def _measured(results: Results, cohort: str, model: str, metric: str) -> dict[st
     if rows.empty:
         return {}
     row = rows.iloc[0]
-    return _numbers(row) | {"data_set": cohort, "rests_on": (row["recorded_as"],)}
+    return _numbers(row) | {"data_set": cohort, "rests_on": (*_fits(results, row[PART]), row[PART])}
+
+
+def _fits(results: Results, part: str) -> list[str]:
+    """The parts that fitted the models, if ``part`` only scores their stored risks."""
+    searches = {"simulated/test-set": "search", "music/scores": "music-search"}
+    if part not in searches:
+        return []
+    fits = list(results.tables[searches[part]][PART].unique())
+    if part == "music/scores":
+        fits.append("music/guideline")
+    return fits
 
 
 def _boosting_lead(results: Results) -> dict[str, Any]:

@@ -56,8 +56,8 @@ def searched_risks(
     return pd.concat(risks, names=["seed", "split"]), pd.concat(winners)
 
 
-def music_model(name: str, source: str, repeats: int) -> Results:
-    """One model's search and held-out risks, on the whole record."""
+def music_model(name: str, source: str, repeats: int, code: str = "") -> Results:
+    """One model's search and held-out risks, on the whole record; see ``on_simulation.model``."""
     features, y, _ = _music()
     risks, winners = searched_risks(features, y, {name: source}, range(repeats))
     stored = stored_risks(risks.to_frame(name), features.table.index)
@@ -90,10 +90,9 @@ def _selected(risks: pd.DataFrame, search: pd.DataFrame) -> pd.Series:
     """For each split, the risks of the paper's classifier that won on its training patients."""
     search = search[search["model"].isin(MODELS)]
     winners = best_first(search).drop_duplicates(["seed", "split"])
-    own = {
-        (row.seed, row.split): risks.loc[row.seed, row.split][row.model]
-        for row in winners.itertuples()
-    }
+    own = {}
+    for seed, split, model in winners[["seed", "split", "model"]].to_numpy():
+        own[seed, split] = risks[model].loc[seed, split]
     return pd.concat(own, names=["seed", "split"])
 
 
@@ -169,7 +168,8 @@ def over_studies(studies: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
 
 def readmissions(studies: int) -> Results:
     """Many paper-sized studies, each with its own patients and its own seed."""
-    groups, readmitted, flow = read_readmissions(datasets.locate("uci-diabetes-130"))
+    file = datasets.verified("uci-diabetes-130", "diabetic_data.csv")
+    groups, readmitted, flow = read_readmissions(file)
     features = Features.of(groups, readmitted.index)
     y = readmitted.to_numpy(int)
     table = pd.DataFrame(

@@ -15,7 +15,7 @@ from second_opinion.crt.classifiers import MODELS, describe_settings
 from second_opinion.crt.cohort import Cohort, before_implant, build_cohort
 from second_opinion.crt.data.definitions import traits
 from second_opinion.crt.data.note_values import with_findings
-from second_opinion.crt.data.population import simulate_patients
+from second_opinion.crt.data.population import END, simulate_patients
 from second_opinion.crt.data.records import Records
 from second_opinion.crt.data.simulator import simulate_hospital
 from second_opinion.crt.features import (
@@ -51,7 +51,7 @@ class _Prepared:
 def _prepare(recipients: int, notes: int, seed: int) -> _Prepared:
     hospital = simulate_hospital(recipients, notes, seed)
     records = with_findings(read_hospital(hospital))
-    cohort = build_cohort(records)
+    cohort = build_cohort(records, f"{END:%Y-%m-%d}")
     y = cohort.patients["reduced_benefit"].to_numpy(int)
     train, test = split_patients(y, seed, f"A hospital of {recipients} recipients")
     past = before_implant(records, cohort)
@@ -98,9 +98,19 @@ def cohort(recipients: int, notes: int, seed: int) -> Results:
 
 
 def model(
-    name: str, source: str, recipients: int, notes: int, seed: int, beta: float, repeats: int
+    name: str,
+    source: str,
+    recipients: int,
+    notes: int,
+    seed: int,
+    beta: float,
+    repeats: int,
+    code: str = "",
 ) -> Results:
-    """One model's search, and its best setting's risks for the test set and over other splits."""
+    """One model's search, and its best setting's risks for the test set and over other splits.
+
+    ``code`` is the digest of a user's file. It only tells the record that the file has changed.
+    """
     study = _prepare(recipients, notes, seed)
     features, y = study.features, study.y
     chosen = select_model(features, y, study.train, {name: source}, beta, seed)

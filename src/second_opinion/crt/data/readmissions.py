@@ -4,15 +4,12 @@ Strack et al. (2014), UCI data set 296. It is not a CRT cohort. But it has the p
 structured feature, an outcome about as common, and thirteen times as many patients.
 """
 
-import zipfile
-from pathlib import Path, PurePosixPath
+from typing import IO
 
 import pandas as pd
 
 from second_opinion.audit.flow import Flow
-from second_opinion.errors import InputError
 
-FILE = "diabetic_data.csv"
 HEART_FAILURE = "428"
 DIAGNOSES = ["diag_1", "diag_2", "diag_3"]
 DIED_OR_HOSPICE = ["11", "13", "14", "19", "20", "21"]  # codes of the discharge, in IDs_mapping.csv
@@ -21,19 +18,6 @@ COUNTS = [
     *("num_medications", "number_inpatient", "number_outpatient", "number_emergency"),
 ]
 ROUTES = ["admission_type_id", "admission_source_id", "discharge_disposition_id"]
-
-
-def _stays(folder: Path) -> pd.DataFrame:
-    for path in sorted(folder.glob("*.zip")):
-        with zipfile.ZipFile(path) as archive:
-            for name in archive.namelist():
-                if PurePosixPath(name).name == FILE:
-                    # "None" is a lab test that was not done, so only "?" is a missing value.
-                    options = {"dtype": str, "keep_default_na": False, "na_values": ["?"]}
-                    return pd.read_csv(archive.open(name), **options)
-    raise InputError(
-        f"{folder}: no archive holds {FILE}. Run 'second-opinion fetch {folder.name}'."
-    )
 
 
 def _groups(stays: pd.DataFrame) -> dict[str, pd.DataFrame]:
@@ -49,9 +33,11 @@ def _groups(stays: pd.DataFrame) -> dict[str, pd.DataFrame]:
     }
 
 
-def read_readmissions(folder: Path) -> tuple[dict[str, pd.DataFrame], pd.Series, pd.DataFrame]:
-    """Each group of features, who was ever readmitted, and the cohort's flow."""
-    stays = _stays(folder).sort_values("encounter_id", key=lambda ids: ids.astype(int))
+def read_readmissions(file: IO[bytes]) -> tuple[dict[str, pd.DataFrame], pd.Series, pd.DataFrame]:
+    """Each group of features, who was ever readmitted, and the flow, from ``diabetic_data.csv``."""
+    # "None" is a lab test that was not done, so only "?" is a missing value.
+    stays = pd.read_csv(file, dtype=str, keep_default_na=False, na_values=["?"])
+    stays = stays.sort_values("encounter_id", key=lambda ids: ids.astype(int))
     flow = Flow()
     flow.count("Rows read", "stays", len(stays))
     listed = (stays[DIAGNOSES] == HEART_FAILURE).any(axis=1)
