@@ -1,0 +1,27 @@
+"""The printed names of states and measures."""
+
+STATES = {
+    "va": "verbal aggression",
+    "po": "aggression against objects",
+    "sib": "self-injury",
+    "pp": "aggression against people",
+    "Tau": "calm (Tau)",
+}
+SHORT = {
+    "talk to the client": "talk",
+    "no measure taken": "no measure",
+    "distract client": "distract",
+    "send to another room": "send away",
+}
+
+
+def state_name(state: str) -> str:
+    """The paper's abbreviation in words; any other label as it is."""
+    return STATES.get(state, state)
+
+
+def short(text: str) -> str:
+    """``text`` with the paper's measures under names that fit a table."""
+    for name, brief in SHORT.items():
+        text = text.replace(name, brief)
+    return text
