@@ -63,22 +63,44 @@ opening.table(
 # page shows its saved results, marked *recorded*.
 
 # %% tags=["parameters"]
-cohort = "simulated"  # or physionet-2012, physionet-2019, mimic-iii-demo, or your folder's path
-further_cohorts = []  # open cohorts to run as well, for the tasks that the first one lacks
-tasks = []  # such as ["mortality"]; if empty, every task that the cohort has
-models = ["lr", "mlp", "gru", "dipole", "t-lstm", "sand", "dr-agent", "xgboost"]  # to compare
-stays = 600  # the size of a simulated cohort
-epochs = 6  # the most passes through the training stays; the paper allows 40
-patience = 3  # stop after this many epochs without a better validation score
-settings = 1  # how many of its two settings each model tries
-splits = 1  # splits into training, validation and test patients, for mortality
-max_width = 32  # the most units in a layer; the authors use up to 256
-max_samples = 3000  # the most samples that LR, MLP and XGBoost train on
-resamples = 1000  # bootstrap resamples; the paper draws 10,000
+cohort = "physionet-2012"  # or physionet-2019, mimic-iii-demo, or simulated: a quick playground
+further_cohorts = ["physionet-2019", "simulated", "mimic-iii-demo"]  # for the other tasks
+tasks = []  # of the first cohort, such as ["mortality"]; if empty, all that it has
+models = ["lr", "mlp", "gru", "dipole", "t-lstm", "sand", "dr-agent", "xgboost"]  # or mine.py:LSTM
+window = 10  # K. Left at mortality's values, these three take the authors' for each task
+mix = 1.0  # λ
+discount = 0.9  # γ
+variants = [  # of Dr. Agent, on mortality
+    "random-skip",
+    "no-skip",
+    "primary-only",
+    "history-only",
+    "no-demographics",
+    "window-2",
+    "window-5",
+    "window-20",
+    "instant-reward",
+    "paper-mix",
+    "fixed-skip",
+    "shuffled-labels",
+]
+hourly_variants = ["random-skip", "no-skip"]  # on sepsis or decompensation
+all_epochs = ["mortality", "hospital_stay", "sepsis"]  # one fit, full width, no early stop
+ensembles = ["ensemble"]  # our own models for mortality
+epochs = 40  # the most passes through the training stays, as in the paper
+patience = 5  # stop after this many epochs without a better validation score
+settings = 2  # how many of its two settings each model tries
+splits = 5  # splits into training, validation and test patients, for mortality
+ablation_splits = 3  # how many of them the variants get, except random-skip and no-skip
+seeds = 3  # trainings on each split
+seeded_tasks = ["mortality"]  # on other tasks only Dr. Agent and its variants, if any, get them all
+max_width = 256  # the most units in a layer; the authors use up to 256
+stand_in_width = 32  # the same for sepsis and hospital stay; the authors' hourly tasks have 128
+max_samples = 100000  # the most samples that LR, MLP and XGBoost train on
+resamples = 10000  # bootstrap resamples, as in the paper
+stays = 1000  # the size of the simulated cohort
 lag_stays = 1500  # stays in the positive control; 0 leaves it out
-lag_repeats = 1  # how often it is repeated, on a fresh cohort
-benchmark = False  # for MIMIC-III: keep the reference preprocessing's faults
-static = []  # for your own tables: further numeric columns of the stays to use as inputs
+lag_repeats = 3  # how often it is repeated, on a fresh cohort
 seed = 0  # fixes everything random
 
 # %%

@@ -2,6 +2,8 @@ from .agreement import agreement_scorer as agreement_scorer
 from .calibration import calibration_curve as calibration_curve
 from .calibration import calibration_scorer as calibration_scorer
 from .calibration import line_scorer as line_scorer
+from .fits import Scored as Scored
+from .fits import score_fits as score_fits
 from .ranking import auprc as auprc
 from .ranking import auroc as auroc
 from .ranking import average_precision as average_precision

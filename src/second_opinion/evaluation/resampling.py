@@ -67,6 +67,10 @@ def resample(
     n_rows = len(np.asarray(y_true))
     patient = number_patients(groups, n_rows)
     split = np.zeros(n_rows, int) if splits is None else number_patients(splits, n_rows, "splits")
+    if n_resamples and patient.max() == 0:
+        raise InputError("All rows belong to one group, so no interval can be found. Give several.")
+    if seed < 0:
+        raise InputError(f"seed is {seed}. Give 0 or more.")
     prepared, blocks = [], []
     with np.errstate(divide="ignore", invalid="ignore"):
         for rows in split == np.arange(split.max() + 1)[:, None]:

@@ -1,38 +1,35 @@
-"""The experiment: each model, at each of its settings, on each split of a task."""
+"""The experiment: each model, at each of its settings and seeds, on each split of a task."""
 
-from collections.abc import Sequence
+import pickle
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields, replace
-from itertools import product
-from typing import Any
+from numbers import Integral
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from second_opinion.errors import InputError
-from second_opinion.icu.checks.ensemble import fit_ensemble
 from second_opinion.icu.cohort import Cohort, Split
 from second_opinion.icu.labels import make_task, task_names
-from second_opinion.icu.models import (
-    ABLATIONS,
-    CONTROLS,
-    INSTANT,
-    LEARNERS,
-    NETWORKS,
-    UNTUNED,
-    settings_for,
-)
+from second_opinion.icu.models import Model
+from second_opinion.icu.own_models import Models, as_models, try_network
 from second_opinion.icu.splits import make_splits, require_learnable
 from second_opinion.icu.tabular import fit_tabular
 from second_opinion.icu.tasks import Task
-from second_opinion.icu.training import fit
+from second_opinion.icu.training import Fit, fit
 from second_opinion.runtime.jobs import device, run_jobs, seed_for
+
+#: The least value of a protocol's fields, where it is not 1.
+LEAST = {"seed": 0, "max_width": 2, "max_samples": 100}
 
 
 @dataclass(frozen=True)
 class Protocol:
-    """The effort that every model gets; the defaults are the full profile's.
+    """The effort that every model gets.
 
     ``splits`` is for mortality: the other tasks have one. ``settings`` is how many of its two
     settings a model may try, and ``max_samples`` how many samples a tabular model trains on.
+    The setting that wins on a split is then trained from further seeds, ``seeds`` in all.
     """
 
     epochs: int = 40
@@ -43,12 +40,13 @@ class Protocol:
     max_samples: int = 100_000
     resamples: int = 10_000
     seed: int = 0
+    seeds: int = 1
 
     def __post_init__(self) -> None:
         for name in (field.name for field in fields(self)):
-            least = {"seed": 0, "max_width": 2, "max_samples": 100}.get(name, 1)
-            if getattr(self, name) < least:
-                raise InputError(f"{name} is {getattr(self, name)}. Give {least} or more.")
+            value, least = getattr(self, name), LEAST.get(name, 1)
+            if not isinstance(value, Integral) or int(value) < least:
+                raise InputError(f"{name} is {value!r}. Give a whole number, {least} or more.")
 
 
 @dataclass(frozen=True, repr=False)
@@ -60,10 +58,10 @@ class Experiment:
     splits: Sequence[Split]
     protocol: Protocol
 
-    def seed(self, split: Split, model: str = "") -> int:
-        """Models share a split's seed, so variants start alike and see the same batches."""
-        other = model.endswith("/other-seed")
-        return seed_for("icu", self.protocol.seed + other, self.task.name, split.name)
+    def seed(self, split: Split, repeat: int = 0) -> int:
+        """Models share a split's seeds, so variants start alike and see the same batches."""
+        first = seed_for("icu", self.protocol.seed, self.task.name, split.name)
+        return seed_for(first, repeat) if repeat else first
 
     def test_samples(self) -> tuple[np.ndarray, np.ndarray]:
         """The test samples of all splits end to end, and the number of each one's split."""
@@ -73,14 +71,32 @@ class Experiment:
 
 @dataclass(frozen=True, repr=False)
 class Run(Experiment):
-    """An experiment with, for each model and split, the fit that did best on validation data."""
+    """An experiment with its ``fits[model][split][seed]``, and the ``settings[model][split]``."""
 
-    fits: dict[str, list[Any]]
+    models: dict[str, Model]
+    fits: dict[str, list[list[Fit]]]
     settings: dict[str, list[dict[str, Any]]]
 
-    def predictions(self, model: str) -> np.ndarray:
-        """A model's probabilities for ``test_samples``, as (samples, outputs)."""
-        return np.concatenate([each.test for each in self.fits[model]])
+    def predictions(self, model: str, repeat: int = 0) -> np.ndarray:
+        """A model's probabilities for ``test_samples`` from one seed, as (samples, outputs)."""
+        return np.concatenate([by_seed[repeat].test for by_seed in self.fits[model]])
+
+    def predictions_by_seed(self, model: str) -> np.ndarray:
+        """The same from every seed, as (seeds, samples, outputs)."""
+        seeds = len(self.fits[model][0])
+        return np.stack([self.predictions(model, repeat) for repeat in range(seeds)])
+
+    def predict(
+        self, model: str, cohort: Cohort, task: Task, samples: np.ndarray | None = None
+    ) -> np.ndarray:
+        """A model's first fit, frozen, on all or some ``samples`` of another cohort's task."""
+        for names in ("variables", "input_names", "static_names"):
+            if getattr(cohort, names) != getattr(self.cohort, names):
+                raise InputError(f"The cohorts differ in their {names}. Give them the same ones.")
+        wanted = np.arange(len(task.stay)) if samples is None else samples
+        in_order, place = np.unique(wanted, return_inverse=True)
+        frozen = pickle.loads(self.fits[model][0][0].frozen)
+        return frozen.predict(cohort, task, in_order)[place]
 
 
 def plan(cohort: Cohort, protocol: Protocol, tasks: Sequence[str] = ()) -> list[Experiment]:
@@ -95,79 +111,94 @@ def plan(cohort: Cohort, protocol: Protocol, tasks: Sequence[str] = ()) -> list[
     return experiments
 
 
+class Trial(NamedTuple):
+    """One fit to make: a model's name, a split's number, the settings, and which seed."""
+
+    name: str
+    split: int
+    settings: dict[str, Any]
+    repeat: int
+
+
+def run_models(experiment: Experiment, models: Models) -> Run:
+    """Train the models, in parallel and cached. Each split chooses its own setting.
+
+    ``models`` is a list of names, or a dict whose values are names, :class:`Model` values,
+    scikit-learn classifiers or the classes of plain modules.
+    """
+    chosen = as_models(models)
+    tried = check_models(experiment, chosen)
+    splits = range(len(experiment.splits))
+    tuning = [Trial(name, s, each, 0) for name in chosen for s in splits for each in tried[name]]
+    best: dict[tuple[str, int], tuple[Fit, Trial]] = {}
+    for trial, result in zip(tuning, _fit_all(experiment, chosen, tuning), strict=True):
+        key = trial.name, trial.split
+        if key not in best or result.score > best[key][0].score:
+            best[key] = result, trial
+
+    fits = {name: [[best[name, s][0]] for s in splits] for name in chosen}
+    settings = {name: [best[name, s][1].settings for s in splits] for name in chosen}
+    further = range(1, experiment.protocol.seeds)
+    repeats = [trial._replace(repeat=repeat) for _, trial in best.values() for repeat in further]
+    for trial, result in zip(repeats, _fit_all(experiment, chosen, repeats), strict=True):
+        fits[trial.name][trial.split].append(result)
+    held = experiment.cohort, experiment.task, experiment.splits, experiment.protocol
+    return Run(*held, chosen, fits, settings)
+
+
+def check_models(experiment: Experiment, models: Mapping[str, Model]) -> dict[str, list[dict]]:
+    """The settings that each model will try. One that cannot do the task is refused here."""
+    cohort, task, protocol = experiment.cohort, experiment.task, experiment.protocol
+    sizes = cohort.inputs.shape[1], cohort.static.shape[1], len(task.outputs)
+    tried = {}
+    for name, model in models.items():
+        settings = model.settings(task.name, protocol.max_width, len(cohort.variables))
+        try_network(name, model, settings[0], sizes, task.hourly)
+        tried[name] = settings[: protocol.settings]
+    return tried
+
+
 def shuffle_labels(task: Task, split: Split, seed: int) -> Task:
     """The task with its training labels shuffled, and its validation labels; test labels stay."""
-    rng, target = np.random.default_rng(seed), task.target.copy()
+    rng = np.random.default_rng(seed)
+    target = task.target.copy()
     for samples in map(task.samples_of, (split.train, split.valid)):
         target[samples] = target[rng.permutation(samples)]
     return replace(task, target=target)
 
 
-def _job(
-    experiment: Experiment, model: str, split: Split, settings: dict[str, Any]
-) -> dict[str, Any]:
-    family, seed = model.partition("/")[0], experiment.seed(split, model)
-    job = {"task": experiment.task, "split": split, "settings": settings, "seed": seed}
-    if family in LEARNERS:
-        return job | {"learner": LEARNERS[family], "max_samples": experiment.protocol.max_samples}
-    if model.endswith("/shuffled-labels"):
-        job["task"] = shuffle_labels(experiment.task, split, seed)
-    if family == "t-lstm":
-        job["settings"] = settings | {"n_variables": len(experiment.cohort.variables)}
-    return job | {"network": NETWORKS[family], "keep_skips": model in ("dr-agent", UNTUNED)}
+def _job(experiment: Experiment, model: Model, trial: Trial) -> dict[str, Any]:
+    task, protocol = experiment.task, experiment.protocol
+    split = experiment.splits[trial.split]
+    seed = experiment.seed(split, trial.repeat)
+    job = {
+        "task": shuffle_labels(task, split, seed) if model.shuffled_labels else task,
+        "split": split,
+        "settings": trial.settings,
+        "epochs": protocol.epochs,
+        "patience": protocol.epochs if model.all_epochs else protocol.patience,
+        "seed": seed,
+        "device": device(),
+    }
+    if model.learner:
+        return job | {"learner": model.learner, "max_samples": protocol.max_samples}
+    return job | {"network": model.network, "keep_skips": model.keep_skips}
 
 
-def run_models(experiment: Experiment, models: Sequence[str]) -> Run:
-    """Train the models, in parallel and cached. Each split chooses its own setting."""
-    cohort, task, protocol = experiment.cohort, experiment.task, experiment.protocol
-    tried = {m: settings_for(m, task.name, protocol.max_width)[: protocol.settings] for m in models}
-    common = {"static": cohort.static, "epochs": protocol.epochs, "patience": protocol.patience}
+def _fit_all(experiment: Experiment, models: Mapping[str, Model], trials: list[Trial]) -> list[Fit]:
+    """Each trial's fit. Learners and networks read different arrays, so they run apart."""
+    cohort = experiment.cohort
     summaries = {"measurements": cohort.measurements, "n_variables": len(cohort.variables)}
     sequences = {"inputs": cohort.inputs, "offsets": cohort.offsets}
-    best: dict[tuple[str, str], tuple[Any, dict[str, Any]]] = {}
-    kinds: Any = (fit_tabular, LEARNERS, summaries), (fit, NETWORKS, sequences)
-    for function, families, arrays in kinds:
-        grid = [
-            (model, split, settings)
-            for model in tried
-            if model.partition("/")[0] in families
-            for split, settings in product(experiment.splits, tried[model])
-        ]
-        jobs = [_job(experiment, *cell) | {"device": device()} for cell in grid]
-        label = f"{cohort.name} {task.name}"
-        results = run_jobs(function, jobs, common | arrays, label) if jobs else []
-        for (model, split, settings), result in zip(grid, results, strict=True):
-            key = model, split.name
-            if key not in best or result.score > best[key][0].score:
-                best[key] = result, settings
-    fits, chosen = (
-        {model: [best[model, split.name][part] for split in experiment.splits] for model in tried}
-        for part in (0, 1)
-    )
-    return Run(cohort, task, experiment.splits, protocol, fits, chosen)
-
-
-def run_variants(experiments: Sequence[Experiment]) -> list[Run]:
-    """The ablations and controls on the first task; the reward's on the first hourly one.
-
-    Both get another seed too, to show how much of a gap can be the luck of training.
-    """
-    hourly = next((each for each in experiments if each.task.hourly), None)
-    runs = []
-    for each in experiments:
-        models = [*ABLATIONS, *CONTROLS] * (each is experiments[0])
-        models += [INSTANT, "dr-agent/other-seed"] * (each is hourly)
-        if models:
-            runs.append(run_models(each, [UNTUNED, *models]))
-    return runs
-
-
-def add_ensemble(run: Run) -> Run:
-    """A mortality run with the ensemble as one more model, at its one fixed design."""
-    cohort = run.cohort
-    shared: dict[str, Any] = {"measurements": cohort.measurements, "variables": cohort.variables}
-    shared |= {"static": cohort.static, "task": run.task, "epochs": run.protocol.epochs}
-    jobs = [{"split": split, "seed": run.seed(split), "device": device()} for split in run.splits]
-    return replace(
-        run, fits=run.fits | {"ensemble": run_jobs(fit_ensemble, jobs, shared, "ensemble")}
-    )
+    jobs = [_job(experiment, models[trial.name], trial) for trial in trials]
+    label = f"{cohort.name} {experiment.task.name}"
+    fits: dict[int, Fit] = {}
+    kinds: Any = ("learner", fit_tabular, summaries), ("network", fit, sequences)
+    for kind, function, arrays in kinds:
+        waiting = {i: job for i, job in enumerate(jobs) if kind in job}
+        if waiting:
+            done = run_jobs(
+                function, [*waiting.values()], arrays | {"static": cohort.static}, label
+            )
+            fits |= zip(waiting, done, strict=True)
+    return [fits[i] for i in range(len(jobs))]

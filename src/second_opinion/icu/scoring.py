@@ -1,97 +1,191 @@
 """From predictions to tidy results: the paper's metrics, calibration and paired differences.
 
 A results frame has a row for each ``cohort, task, model, metric``, with ``estimate, low, high``,
-the distinct test samples ``n`` and their ``events``, the kind of ``data``, and ``by_split``: a list
-of ``(split, seed, estimate)``. A metric ending in ``_lead`` is how far the reference model is ahead
-of the row's model, so a positive lead favours the reference even where lower is better.
+the distinct test samples ``n`` and their ``events``, the kind of ``data``, and ``by_split``: each
+fit's ``(split, seed, estimate)``. A metric ending in ``_lead`` is how far the reference model is
+ahead of the row's model, so a positive lead favours the reference even where lower is better.
 """
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
+from second_opinion.errors import InputError
 from second_opinion.evaluation.agreement import agreement_scorer
 from second_opinion.evaluation.calibration import calibration_curve, calibration_scorer, line_scorer
+from second_opinion.evaluation.fits import Scored, score_fits
 from second_opinion.evaluation.ranking import multilabel_scorer, ranking_scorer
-from second_opinion.evaluation.resampling import intervals, resample
-from second_opinion.evaluation.scorers import Scorer, combine, mean_over_labels
+from second_opinion.evaluation.scorers import Scorer, Statistic, combine, mean_over_labels
 from second_opinion.icu.data.simulator import true_risk
 from second_opinion.icu.experiment import Experiment, Run
 from second_opinion.icu.tasks import BUCKET_EDGES
 from second_opinion.runtime.jobs import cached
 
-#: The metrics of the paper's Table 1 for each kind of task. The first is our headline.
+#: The metrics of the paper's Table 1 for each kind of task.
 METRICS = {
     "binary": ("auroc", "auprc", "min_re_p"),
     "multilabel": ("macro_auroc", "micro_auroc", "weighted_auroc"),
     "multiclass": ("kappa", "mse", "mape"),
 }
-LOWER_IS_BETTER = ("mse", "mape", "slope_error")
-COMPARED = (*(m for kind in METRICS.values() for m in kind), "average_precision", "slope_error")
-#: The largest difference in AUROC that still counts as "no better".
-MARGIN = 0.005
-_CALIBRATION = combine(calibration_scorer, line_scorer)
+TABLE_1 = tuple(metric for metrics in METRICS.values() for metric in metrics)
+COMPARED = (*TABLE_1, "average_precision", "brier", "slope_error", "line_error")
+LOWER_IS_BETTER = ("mse", "mape", "brier", "slope_error", "line_error")
+#: These lie between 0 and 1, and so must their intervals.
+SHARES = (*METRICS["binary"], *METRICS["multilabel"], "average_precision", "brier", "entropy")
+
+
+def slopes_scorer(y_true: np.ndarray, y_score: np.ndarray, patient: np.ndarray) -> Statistic:
+    """Both kinds of calibration, with ``slope_error`` and ``line_error``: distances from 1."""
+    both = combine(calibration_scorer, line_scorer)(y_true, y_score, patient)
+
+    def statistic(weights: np.ndarray) -> dict[str, np.ndarray]:
+        values = both(weights)
+        values["slope_error"] = np.abs(values["calibration_slope"] - 1)
+        values["line_error"] = np.abs(values["line_slope"] - 1)
+        return values
+
+    return statistic
+
+
 SCORERS: dict[str, Scorer] = {
-    "binary": combine(ranking_scorer, _CALIBRATION),
-    "multilabel": combine(multilabel_scorer, mean_over_labels(_CALIBRATION)),
+    "binary": combine(ranking_scorer, slopes_scorer),
+    "multilabel": combine(multilabel_scorer, mean_over_labels(slopes_scorer)),
     "multiclass": agreement_scorer(BUCKET_EDGES[1:].tolist()),
     "ranking": ranking_scorer,
 }
 
 
-def _with_leads(draws: pd.DataFrame, reference: str) -> pd.DataFrame:
-    columns = {key: draws[key].to_numpy() for key in draws}
-    for model, metric in draws:
-        if metric == "calibration_slope":
-            columns[model, "slope_error"] = np.abs(columns[model, metric] - 1)
-    for (model, metric), values in list(columns.items()):
-        if model != reference and metric in COMPARED and (reference, metric) in columns:
-            sign = -1 if metric in LOWER_IS_BETTER else 1
-            columns[model, f"{metric}_lead"] = sign * (columns[reference, metric] - values)
-    return pd.DataFrame(columns).rename_axis(columns=["model", "metric"])
+def by_seed(experiment: Experiment, model: str, predictions: ArrayLike) -> np.ndarray:
+    """Predictions of the test samples as (seeds, samples, outputs), or refused.
 
-
-def _bootstrap(
-    truth: np.ndarray,
-    predictions: Mapping[str, np.ndarray],
-    groups: np.ndarray,
-    split: np.ndarray,
-    scorer: str,
-    reference: str,
-    n_resamples: int,
-    seed: int,
-) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """The intervals over all splits, and a column of estimates for each split."""
-    draws = resample(truth, predictions, groups, split, SCORERS[scorer], n_resamples, seed)
-    each = {}
-    for number in np.unique(split):
-        part = {model: values[split == number] for model, values in predictions.items()}
-        alone = resample(truth[split == number], part, scorer=SCORERS[scorer], n_resamples=0)
-        each[number] = _with_leads(alone, reference).iloc[0]
-    return intervals(_with_leads(draws, reference)), pd.DataFrame(each)
+    One seed may come as (samples, outputs). A binary task also takes one risk for each sample, or
+    the two columns of scikit-learn's ``predict_proba``.
+    """
+    given = np.asarray(predictions)
+    wanted = len(experiment.test_samples()[0]), len(experiment.task.outputs)
+    array = given[:, None] if given.ndim == 1 else given
+    array = array[None] if array.ndim == 2 else array
+    two_columns = experiment.task.kind == "binary" and array.shape[2:] == (2,)
+    if two_columns and np.allclose(array.sum(axis=2), 1, atol=1e-3):
+        array = array[..., 1:]
+    if array.shape[1:] != wanted:
+        raise InputError(
+            f"The predictions of {model} have shape {given.shape}. Give {wanted}: a row for each "
+            "of experiment.test_samples(), and a probability for each output."
+        )
+    if experiment.task.kind == "multiclass" and not np.isfinite(array).all():
+        raise InputError(f"The predictions of {model} have missing values. Give every one.")
+    return array
 
 
 def _hours_left(experiment: Experiment, probabilities: np.ndarray, split: np.ndarray) -> np.ndarray:
     """The paper's forecast: the mean training stay in the likeliest bucket, or else its edge."""
-    task, means = experiment.task, []
+    task = experiment.task
+    assert task.remaining is not None
+    means = []
     for part in experiment.splits:
         samples = task.samples_of(part.train)
-        assert task.remaining is not None
-        count, total = task.target[samples].sum(0), task.remaining[samples] @ task.target[samples]
+        count = task.target[samples].sum(0)
+        total = task.remaining[samples] @ task.target[samples]
         means.append(np.maximum(total / count.clip(min=1), BUCKET_EDGES))
-    return np.array(means)[split, probabilities.argmax(axis=1)]
+    return np.array(means)[split, probabilities.argmax(axis=-1)]
+
+
+def _score_fits(scorer: str, **arguments: ArrayLike) -> Scored:
+    return score_fits(scorer=SCORERS[scorer], **arguments)  # type: ignore[arg-type]
+
+
+def named_fits(experiment: Experiment, scored: Scored) -> Scored:
+    """With each fit indexed by its split's name and its seed, in place of their numbers."""
+    splits = [(experiment.splits[number], repeat) for number, repeat in scored.fits.index]
+    names = [(split.name, experiment.seed(split, repeat)) for split, repeat in splits]
+    return replace(scored, fits=scored.fits.set_axis(pd.MultiIndex.from_tuples(names)))
+
+
+def measure(
+    experiment: Experiment,
+    predictions: np.ndarray,
+    among: np.ndarray | None = None,
+    scorer: str = "",
+    by_row: bool = False,
+) -> Scored:
+    """The metrics of one model's ``predictions``, (seeds, samples, outputs); see ``compare``."""
+    task = experiment.task
+    samples, split = experiment.test_samples()
+    truth = task.target[samples]
+    if task.remaining is not None:
+        truth = task.remaining[samples]
+        predictions = _hours_left(experiment, predictions, split)
+    elif task.kind == "binary":
+        truth = truth[:, 0]
+        predictions = predictions[..., 0]
+    groups = samples if by_row else experiment.cohort.patient[task.stay[samples]]
+    kept = slice(None) if among is None else among[task.stay[samples]]
+    scored = cached(
+        _score_fits,
+        scorer=scorer or task.kind,
+        y_true=truth[kept],
+        by_seed=predictions[:, kept],
+        groups=groups[kept],
+        splits=split[kept],
+        n_resamples=experiment.protocol.resamples,
+        seed=experiment.protocol.seed,
+    )
+    return named_fits(experiment, scored)
+
+
+def lead(reference: Scored, rival: Scored) -> Scored:
+    """How far ``reference`` is ahead of ``rival``, in each compared metric that both have."""
+    metrics = [m for m in COMPARED if m in reference.draws and m in rival.draws]
+    signs = [-1 if metric in LOWER_IS_BETTER else 1 for metric in metrics]
+
+    def higher_is_better(table: pd.DataFrame) -> pd.DataFrame:
+        return (table[metrics] * signs).add_suffix("_lead")
+
+    return reference.mapped(higher_is_better).minus(rival.mapped(higher_is_better))
 
 
 def keys(experiment: Experiment) -> dict[str, str]:
-    """The columns that every results row of an experiment shares."""
-    cohort = experiment.cohort
-    return {"cohort": cohort.name, "task": experiment.task.name, "data": cohort.data}
+    """The columns that say which experiment a row belongs to."""
+    return {"cohort": experiment.cohort.name, "task": experiment.task.name}
+
+
+def counts(experiment: Experiment, among: np.ndarray | None = None) -> dict[str, float]:
+    """The distinct test samples ``n``, and their ``events``."""
+    task = experiment.task
+    samples = np.unique(experiment.test_samples()[0])
+    if among is not None:
+        samples = samples[among[task.stay[samples]]]
+    events = np.nan if task.kind == "multiclass" else task.target[samples].sum(dtype=float)
+    return {"n": len(samples), "events": events}
+
+
+def rows(scored: Scored, seed: int, **columns: object) -> pd.DataFrame:
+    """A row for each metric, with its interval, its fits, and any further ``columns``."""
+    table = scored.intervals(seed).reset_index(names="metric")
+    shares = table["metric"].str.split("/").str[0].isin(SHARES)
+    table.loc[shares, ["low", "high"]] = table.loc[shares, ["low", "high"]].clip(0, 1)
+    fits = [
+        [(*fit, estimate) for fit, estimate in scored.fits[metric].items()]
+        for metric in table["metric"]
+    ]
+    return table.assign(by_split=fits, **columns)
+
+
+def results_frame(
+    experiment: Experiment, model: str, scored: Scored, among: np.ndarray | None = None
+) -> pd.DataFrame:
+    """One model's ``scored`` metrics as a results frame."""
+    about = keys(experiment) | counts(experiment, among)
+    return rows(scored, experiment.protocol.seed, model=model, data=experiment.cohort.data, **about)
 
 
 def compare(
     experiment: Experiment,
-    predictions: Mapping[str, np.ndarray],
+    predictions: Mapping[str, ArrayLike],
     reference: str = "",
     *,
     among: np.ndarray | None = None,
@@ -100,73 +194,64 @@ def compare(
 ) -> pd.DataFrame:
     """Results for predictions of ``experiment.test_samples()``, with leads of ``reference``.
 
-    ``among`` marks the stays to score. Patients are resampled, unless ``by_row``.
+    ``by_seed`` gives the shapes. ``among`` marks the stays to score. Patients are resampled,
+    unless ``by_row``.
     """
-    task, protocol = experiment.task, experiment.protocol
-    samples, split = experiment.test_samples()
-    truth = task.target[samples]
-    if task.remaining is not None:
-        truth = task.remaining[samples]
-        predictions = {m: _hours_left(experiment, p, split) for m, p in predictions.items()}
-    elif task.kind == "binary":
-        truth, predictions = truth[:, 0], {m: p[:, 0] for m, p in predictions.items()}
-    kept = slice(None) if among is None else among[task.stay[samples]]
-    table, each = cached(
-        _bootstrap,
-        truth=truth[kept],
-        predictions={model: values[kept] for model, values in predictions.items()},
-        groups=(samples if by_row else experiment.cohort.patient[task.stay[samples]])[kept],
-        split=split[kept],
-        scorer=scorer or task.kind,
-        reference=reference,
-        n_resamples=protocol.resamples,
-        seed=protocol.seed,
-    )
-    splits = {number: experiment.splits[number] for number in each}
-    by_split = [
-        [(s.name, experiment.seed(s, model), row[number]) for number, s in splits.items()]
-        for (model, _), row in each.iterrows()
-    ]
-    distinct = np.unique(samples[kept])
-    events = np.nan if task.kind == "multiclass" else task.target[distinct].sum(dtype=float)
-    counts = {"n": len(distinct), "events": events}
-    return table.assign(**keys(experiment), **counts, by_split=by_split).reset_index()
+    if reference and reference not in predictions:
+        raise InputError(f"The reference {reference!r} is not one of: {', '.join(predictions)}.")
+    arrays = {model: by_seed(experiment, model, given) for model, given in predictions.items()}
+    scored = {m: measure(experiment, array, among, scorer, by_row) for m, array in arrays.items()}
+    frames = []
+    for model, own in scored.items():
+        frames.append(results_frame(experiment, model, own, among))
+        if reference and model != reference:
+            frames.append(results_frame(experiment, model, lead(scored[reference], own), among))
+    return pd.concat(frames, ignore_index=True)
 
 
-def score(run: Run, reference: str = "dr-agent") -> pd.DataFrame:
-    """Every model's results and ``parameters``. A simulator's own risks are scored as a ceiling."""
-    predictions = {model: run.predictions(model) for model in run.fits}
-    if run.cohort.truth and reference == "dr-agent":
-        predictions["true risk"] = true_risk(run.cohort, run.task)[run.test_samples()[0]]
-    sizes = [
-        {"model": model, "metric": "parameters", "estimate": np.mean([f.parameters for f in fits])}
-        for model, fits in run.fits.items()
-    ]
-    return pd.concat(
-        [compare(run, predictions, reference), pd.DataFrame(sizes).assign(**keys(run))]
-    )
+def sizes(run: Run) -> pd.DataFrame:
+    """Each model's mean number of fitted ``parameters``, as a results frame."""
+    table = pd.DataFrame({"model": list(run.fits), "metric": "parameters"})
+    means = [np.mean([[fit.parameters for fit in s] for s in fits]) for fits in run.fits.values()]
+    return table.assign(estimate=means, data=run.cohort.data, **keys(run)).dropna()
 
 
-def calibration_curves(run: Run, smallest: int = 0) -> dict[str, pd.DataFrame]:
-    """Each model's curve for a binary task, without bins that hold a count under ``smallest``."""
-    samples, _ = run.test_samples()
-    truth, patient = run.task.target[samples, 0], run.cohort.patient[run.task.stay[samples]]
-    curves = {}
-    for model in run.fits:
-        curve = calibration_curve(truth, run.predictions(model)[:, 0], patient)
-        counts = np.stack([curve.events, curve.n - curve.events])
-        curves[model] = curve[((counts == 0) | (counts >= smallest)).all(axis=0)]
-    return {model: curve for model, curve in curves.items() if len(curve)}
+def ceiling(experiment: Experiment) -> dict[str, np.ndarray]:
+    """A simulator's own risks, which no model can beat except by luck."""
+    if not experiment.cohort.truth:
+        return {}
+    samples, _ = experiment.test_samples()
+    return {"true risk": true_risk(experiment.cohort, experiment.task)[samples]}
+
+
+def score(run: Run, reference: str | None = None) -> pd.DataFrame:
+    """Every model's results and ``parameters``, with the leads of Dr. Agent or of ``reference``."""
+    if reference is None:
+        reference = "dr-agent" if "dr-agent" in run.fits else ""
+    predictions = {model: run.predictions_by_seed(model) for model in run.fits}
+    results = compare(run, predictions | ceiling(run), reference)
+    return pd.concat([results, sizes(run)], ignore_index=True)
+
+
+def curve(experiment: Experiment, risks: np.ndarray) -> pd.DataFrame:
+    """The calibration curve of one risk for each test sample of a binary task."""
+    samples, _ = experiment.test_samples()
+    patient = experiment.cohort.patient[experiment.task.stay[samples]]
+    return calibration_curve(experiment.task.target[samples, 0], risks, patient)
+
+
+def calibration_curves(run: Run) -> dict[str, pd.DataFrame]:
+    """Each model's curve for a binary task, from its first seed."""
+    return {model: curve(run, run.predictions(model)[:, 0]) for model in run.fits}
 
 
 def split_results(results: pd.DataFrame) -> pd.DataFrame:
-    """``by_split`` as rows, for the record; only where there are several splits."""
-    rows = [
-        (row.cohort, row.task, row.model, row.metric, *part)
+    """``by_split`` as rows, for the record; only where there are several fits."""
+    fits = [
+        (row.cohort, row.task, row.model, row.metric, *fit)
         for row in results.dropna(subset="by_split").itertuples()
-        for part in row.by_split
+        for fit in row.by_split
         if len(row.by_split) > 1
     ]
-    return pd.DataFrame(
-        rows, columns=["cohort", "task", "model", "metric", "split", "seed", "estimate"]
-    )
+    columns = ["cohort", "task", "model", "metric", "split", "seed", "estimate"]
+    return pd.DataFrame(fits, columns=columns)

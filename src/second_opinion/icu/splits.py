@@ -15,9 +15,8 @@ def _hold_out(
 ) -> tuple[np.ndarray, np.ndarray]:
     """``stays`` divided 85:15 by patient, with deaths and sepsis shared in the same proportion."""
     outcomes = cohort.stays.reindex(columns=["mortality", "death_hour", "sepsis_hour"]).iloc[stays]
-    event = (outcomes["mortality"] == 1) | (outcomes[["death_hour", "sepsis_hour"]] < np.inf).any(
-        axis=1
-    )
+    timed = outcomes[["death_hour", "sepsis_hour"]] < np.inf
+    event = (outcomes["mortality"] == 1) | timed.any(axis=1)
     patient = cohort.patient[stays]
     patients = rng.permutation(np.unique(patient))
     patients = patients[np.argsort(np.isin(patients, patient[event]), kind="stable")]

@@ -5,22 +5,26 @@ A *learner* takes training and validation rows, then ``kind``, ``settings``, ``e
 It may overwrite the training rows, which are a job's largest array.
 """
 
+import math
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
+import cloudpickle
 import numpy as np
 import xgboost
 from scipy.special import expit, softmax
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 
-from second_opinion.icu.cohort import Measurements, Split
+from second_opinion.icu.cohort import Cohort, Measurements, Split
 from second_opinion.icu.scaling import BLOCK, fit_scaler
 from second_opinion.icu.selection import validation_score
 from second_opinion.icu.summaries import STATISTICS, summarise
 from second_opinion.icu.tasks import Task
+from second_opinion.icu.training import Fit
 
 #: The steps of L-BFGS, or rounds of boosting, that count as one epoch.
 STEPS = 15
@@ -31,20 +35,11 @@ TREES |= {"lambda": 10, "max_bin": 32, "nthread": 1}
 
 
 @dataclass(frozen=True)
-class Model:
-    """A fitted model: features to probabilities ``(samples, outputs)``, and its size."""
+class Learned:
+    """What a learner returns: features to probabilities ``(samples, outputs)``, and its size."""
 
     predict: Callable[[np.ndarray], np.ndarray]
     parameters: int
-
-
-@dataclass(frozen=True, repr=False)
-class TabularFit:
-    """The validation score, the size and the test probabilities of one fit."""
-
-    score: float
-    parameters: int
-    test: np.ndarray
 
 
 def logistic_regression(
@@ -56,14 +51,15 @@ def logistic_regression(
     settings: dict[str, Any],
     epochs: int,
     *_: Any,
-) -> Model:
+) -> Learned:
     """Minimise mean cross-entropy plus ``penalty / 2`` times the squared weights.
 
     Multiclass tasks get one softmax and the others a sigmoid for each output. An output that never
     varies in training keeps its smoothed frequency.
     """
     scaler = fit_scaler(x)
-    scaled, seen = scaler(x, overwrite=True), y.sum(axis=0)
+    scaled = scaler(x, overwrite=True)
+    seen = y.sum(axis=0)
     weights = np.zeros((y.shape[1], x.shape[1]), np.float32)
     bias = np.log((seen + 0.5) / (len(y) - seen + 0.5))
     model = LogisticRegression(C=1 / (settings["penalty"] * len(x)), max_iter=STEPS * epochs)
@@ -83,7 +79,7 @@ def logistic_regression(
         logits = scaler(rows) @ weights.T + bias
         return softmax(logits, axis=1) if kind == "multiclass" else expit(logits)
 
-    return Model(predict, weights.size + bias.size)
+    return Learned(predict, weights.size + bias.size)
 
 
 def boosted_trees(
@@ -97,12 +93,13 @@ def boosted_trees(
     patience: int,
     seed: int,
     *_: Any,
-) -> Model:
+) -> Learned:
     """XGBoost, stopped at its least validation cross-entropy. Its size is its number of leaves.
 
     A tree's cost grows with rows times features, so long tables are narrowed by a pilot first.
     """
-    multiclass, outputs = kind == "multiclass", y.shape[1]
+    multiclass = kind == "multiclass"
+    outputs = y.shape[1]
     options = TREES | settings | {"seed": seed, "objective": "binary:logistic"}
     if multiclass:
         options |= {"objective": "multi:softprob", "num_class": outputs}
@@ -118,7 +115,7 @@ def boosted_trees(
     if len(x) > PILOT_ROWS:
         some = np.linspace(0, len(x) - 1, PILOT_ROWS, dtype=int)
         quick = options | {"eta": 0.2, "max_depth": 4}
-        pilot = xgboost.train(quick, matrix(x[some], y[some]), -(-PILOT_TREES // outputs))
+        pilot = xgboost.train(quick, matrix(x[some], y[some]), math.ceil(PILOT_TREES / outputs))
         gains = pilot.get_score(importance_type="total_gain")
         gain = np.array([gains.get(f"f{column}", 0.0) for column in columns])
         columns = np.sort(np.argsort(-gain, kind="stable")[:KEPT_FEATURES])
@@ -131,7 +128,7 @@ def boosted_trees(
         verbose_eval=False,
     )
     best = booster[: booster.best_iteration + 1]
-    return Model(
+    return Learned(
         lambda rows: best.inplace_predict(rows.take(columns, axis=1)).reshape(len(rows), outputs),
         sum(tree.count("leaf") for tree in best.get_dump()),
     )
@@ -147,6 +144,33 @@ def _in_blocks(function: Callable[[np.ndarray], np.ndarray], rows: np.ndarray) -
     return result
 
 
+def features(
+    measurements: Measurements,
+    n_variables: int,
+    static: np.ndarray,
+    task: Task,
+    samples: np.ndarray,
+) -> np.ndarray:
+    """For each sample, the window summaries up to its hour, the static inputs, and the hour."""
+    stay, hour = task.stay[samples], task.hour[samples]
+    summaries = summarise(measurements, n_variables, stay, hour)
+    # That a test was never ordered is information, which imputing its count would erase.
+    np.nan_to_num(summaries[:, STATISTICS.index("count") :: len(STATISTICS)], copy=False)
+    return np.hstack([summaries, static[stay], hour[:, None]], dtype=np.float32)
+
+
+@dataclass(frozen=True, repr=False)
+class FrozenLearner:
+    """What a learner returned, ready for any cohort with the same variables."""
+
+    learned: Learned
+
+    def predict(self, cohort: Cohort, task: Task, samples: np.ndarray) -> np.ndarray:
+        """The probabilities, (samples, outputs)."""
+        rows = partial(features, cohort.measurements, len(cohort.variables), cohort.static, task)
+        return _in_blocks(lambda part: self.learned.predict(rows(part)), samples)
+
+
 def fit_tabular(
     measurements: Measurements,
     n_variables: int,
@@ -160,26 +184,21 @@ def fit_tabular(
     patience: int = 5,
     seed: int = 0,
     device: str = "cpu",
-) -> TabularFit:
-    """Train on at most ``max_samples``, validate on half as many, and predict every test sample.
-
-    A row holds the window summaries up to the sample's hour, the static inputs, and the hour.
-    """
+) -> Fit:
+    """Train on at most ``max_samples``, validate on half as many, and predict every test sample."""
     rng = np.random.default_rng(seed)
-
-    def features(samples: np.ndarray) -> np.ndarray:
-        stay, hour = task.stay[samples], task.hour[samples]
-        summaries = summarise(measurements, n_variables, stay, hour)
-        # That a test was never ordered is information, which imputing its count would erase.
-        np.nan_to_num(summaries[:, STATISTICS.index("count") :: len(STATISTICS)], copy=False)
-        return np.hstack([summaries, static[stay], hour[:, None]], dtype=np.float32)
+    rows = partial(features, measurements, n_variables, static, task)
 
     def sampled(stays: np.ndarray, most: int) -> tuple[np.ndarray, np.ndarray]:
         samples = np.sort(rng.permutation(task.samples_of(stays))[:most])
-        return _in_blocks(features, samples), task.target[samples]
+        return _in_blocks(rows, samples), task.target[samples]
 
-    training, valid = sampled(split.train, max_samples), sampled(split.valid, max_samples // 2)
-    model = learner(*training, *valid, task.kind, settings, epochs, patience, seed, device)
-    score = validation_score(valid[1], _in_blocks(model.predict, valid[0]), task.kind)
-    test = _in_blocks(lambda part: model.predict(features(part)), task.samples_of(split.test))
-    return TabularFit(score, model.parameters, test)
+    x, y = sampled(split.train, max_samples)
+    valid_x, valid_y = sampled(split.valid, max_samples // 2)
+    learned = learner(x, y, valid_x, valid_y, task.kind, settings, epochs, patience, seed, device)
+    return Fit(
+        score=validation_score(valid_y, _in_blocks(learned.predict, valid_x), task.kind),
+        parameters=learned.parameters,
+        test=_in_blocks(lambda part: learned.predict(rows(part)), task.samples_of(split.test)),
+        frozen=cloudpickle.dumps(FrozenLearner(learned)),
+    )

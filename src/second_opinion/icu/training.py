@@ -4,26 +4,31 @@ It follows "Evaluation strategy": Adam for a limited number of epochs, keeping t
 best on the validation stays. Nothing is fitted to, or chosen on, the test stays.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from copy import deepcopy
 from dataclasses import dataclass, replace
 from typing import Any
 
+import cloudpickle
 import numpy as np
 import pandas as pd
 import torch
 from torch import Tensor
 
-from second_opinion.icu.cohort import Split
+from second_opinion.errors import InputError
+from second_opinion.icu.cohort import Cohort, Split
+from second_opinion.icu.fast.adam import Adam
 from second_opinion.icu.fast.packing import Batch, pack
 from second_opinion.icu.networks.base import Network
-from second_opinion.icu.scaling import fit_scaler
+from second_opinion.icu.scaling import Scaler, fit_scaler
 from second_opinion.icu.selection import validation_score
 from second_opinion.icu.tasks import Task
 
 #: The authors' optimiser settings. Any of them may be given among a network's settings.
 OPTIMISER = {"learning_rate": 1e-3, "weight_decay": 0.0, "batch_size": 128}
+#: How often a whole stay's risk is sampled, to see how far it moves.
+PASSES = 10
 
 
 @dataclass(frozen=True, repr=False)
@@ -43,8 +48,9 @@ class Stays:
 
     def batches(self, order: np.ndarray, size: int, network: Network) -> Iterator[Batch]:
         """The stays in the given order, ``size`` at a time, on the network's device."""
-        device = network.output.weight.device
-        for part in np.split(order, range(size, len(order), size)):
+        device = next(network.parameters()).device
+        for first in range(0, len(order), size):
+            part = order[first : first + size]
             stays = self.static[torch.as_tensor(part)], self.starts[part], self.lengths[part]
             yield pack(self.values, *stays, hourly=self.hourly, device=device)
 
@@ -73,28 +79,53 @@ class Trained:
 
 
 @dataclass(frozen=True, repr=False)
-class Fit:
-    """What is kept of one training run; see :class:`Trained` for the first four fields.
+class FrozenNetwork:
+    """A trained network, with the scalers that were fitted to its training stays."""
 
-    ``validation`` and ``test`` are probabilities, (samples, outputs), in the task's order. If
-    asked for, ``skips`` (samples, agents) holds the ``k`` sampled at each test sample and
-    ``policy`` (samples, agents, K) its probabilities, the primary agent first. ``stay_skips`` and
-    ``stay_policy`` hold the same for each test stay's hours up to its last sample, end to end.
-    For a task that is not hourly, ``sampled_range`` (samples) is then how far the first output
-    moves over ten passes if its skips are sampled, as they are in the authors' code.
+    network: Network
+    input_scaler: Scaler
+    static_scaler: Scaler
+
+    def predict(self, cohort: Cohort, task: Task, samples: np.ndarray) -> np.ndarray:
+        """The probabilities, (samples, outputs), for sorted samples of any cohort."""
+        values = self.input_scaler(cohort.inputs)
+        static = self.static_scaler(cohort.static)
+        return predict(self.network, _stays(values, cohort.offsets, static, task, samples))
+
+
+@dataclass(frozen=True, repr=False)
+class Skips:
+    """What the agents chose in the test stays, the primary agent first.
+
+    For each stay's hours up to its last sample, end to end, ``k`` (hours, agents) is one draw of
+    the skips and ``policy`` (hours, agents, K) its probabilities. ``at`` are the test samples'
+    positions among those hours. If the task is not hourly, ``sampled_range`` (samples) is how far
+    the first output moves between passes with sampled skips, as the authors' code predicts.
+    """
+
+    k: np.ndarray
+    policy: np.ndarray
+    at: np.ndarray
+    sampled_range: np.ndarray
+
+
+@dataclass(frozen=True, repr=False)
+class Fit:
+    """What is kept of one training run, of any model.
+
+    ``score`` is on the validation samples. ``validation`` and ``test`` are probabilities, (samples,
+    outputs), in the task's order. ``frozen`` is the pickled model, which ``Run.predict`` applies
+    to other samples. A network also has the ``best_epoch`` and ``history`` of :class:`Trained`.
     """
 
     score: float
-    parameters: int
-    best_epoch: int
-    history: pd.DataFrame
-    validation: np.ndarray
+    parameters: float
     test: np.ndarray
-    skips: np.ndarray | None = None
-    policy: np.ndarray | None = None
-    stay_skips: np.ndarray | None = None
-    stay_policy: np.ndarray | None = None
-    sampled_range: np.ndarray | None = None
+    frozen: bytes = b""
+    validation: np.ndarray | None = None
+    best_epoch: int | None = None
+    history: pd.DataFrame | None = None
+    skips: Skips | None = None
 
 
 def fit(
@@ -103,8 +134,8 @@ def fit(
     static: np.ndarray,
     task: Task,
     split: Split,
-    network: type[Network],
-    settings: dict[str, Any],
+    network: Callable[..., Network],
+    settings: Mapping[str, Any],
     epochs: int = 40,
     patience: int = 5,
     seed: int = 0,
@@ -113,30 +144,30 @@ def fit(
 ) -> Fit:
     """Scale a cohort's arrays, train ``network`` on one split of a task, and predict."""
     samples = [task.samples_of(stays) for stays in (split.train, split.valid, split.test)]
-    training, valid, test = _scaled_stays(inputs, offsets, static, task, samples)
+    training_stays, lengths = _seen(task, samples[0])
+    input_scaler = fit_scaler(inputs, _hours(offsets[training_stays], lengths))
+    static_scaler = fit_scaler(static, training_stays)
+    values, scaled_static = input_scaler(inputs), static_scaler(static)
+    training, valid, test = (_stays(values, offsets, scaled_static, task, s) for s in samples)
+
     labelled = (training, task.target[samples[0]]), (valid, task.target[samples[1]])
     trained = train(*labelled, task.kind, network, settings, epochs, patience, seed, device)
-    result = Fit(
+    if task.hourly:
+        trained.network.require_causal()
+    with seeded(seed, device):
+        skips = _skips(trained.network, test) if keep_skips else None
+        validation = predict(trained.network, valid)
+        risks = predict(trained.network, test)
+    frozen = FrozenNetwork(trained.network.cpu(), input_scaler, static_scaler)
+    return Fit(
         score=trained.score,
         parameters=trained.parameters,
+        test=risks,
+        frozen=cloudpickle.dumps(frozen),
+        validation=validation,
         best_epoch=trained.best_epoch,
         history=trained.history,
-        validation=predict(trained.network, valid),
-        test=predict(trained.network, test),
-    )
-    if not keep_skips:
-        return result
-    with _seeded(seed):
-        passes = [_sample(trained.network, test) for _ in range(1 if task.hourly else 10)]
-    skips, policy, _ = passes[0]
-    at = test.hours().searchsorted(test.rows)
-    return replace(
-        result,
-        skips=skips[at],
-        policy=policy[at],
-        stay_skips=skips,
-        stay_policy=policy,
-        sampled_range=None if task.hourly else np.ptp([risk[at, 0] for *_, risk in passes], axis=0),
+        skips=skips,
     )
 
 
@@ -144,8 +175,8 @@ def train(
     training: tuple[Stays, np.ndarray],
     validation: tuple[Stays, np.ndarray],
     kind: str,
-    network: type[Network],
-    settings: dict[str, Any],
+    network: Callable[..., Network],
+    settings: Mapping[str, Any],
     epochs: int,
     patience: int,
     seed: int,
@@ -153,26 +184,27 @@ def train(
 ) -> Trained:
     """Train on (stays, targets) until ``patience`` epochs in a row bring no better score."""
     if epochs < 1 or patience < 1:
-        raise ValueError(f"epochs and patience must be at least 1, not {epochs} and {patience}.")
-    (stays, target), (valid, valid_target) = training, validation
-    options: dict[str, Any] = OPTIMISER | settings
+        raise InputError(f"epochs and patience must be at least 1, not {epochs} and {patience}.")
+    stays, target = training
+    valid, valid_target = validation
+    options: dict[str, Any] = {**OPTIMISER, **settings}
     rate, decay, batch_size = (options.pop(name) for name in OPTIMISER)
-    options |= {"n_inputs": stays.values.shape[1], "n_static": stays.static.shape[1]}
-    options |= {"n_outputs": target.shape[1], "multiclass": kind == "multiclass"}
+    sizes = stays.values.shape[1], stays.static.shape[1], target.shape[1]
     targets = torch.full((len(stays.values), target.shape[1]), torch.nan)
     targets[stays.rows] = torch.tensor(target, dtype=torch.float32)
 
-    with _seeded(seed):
-        model = network(**options).to(device)
+    with seeded(seed, device):
+        model = network(*sizes, multiclass=kind == "multiclass", **options).to(device)
         # Starting from the outcome's frequency saves the epochs that would be spent finding it.
         frequency = torch.tensor((target.sum(0) + 0.5) / (len(target) + 1))
-        model.output.bias.data.copy_(frequency.log() if model.multiclass else frequency.logit())
-        optimiser = torch.optim.Adam(model.parameters(), rate, weight_decay=decay, fused=True)
+        model.start_at(frequency.log() if model.multiclass else frequency.logit())
+        optimiser = Adam(model.parameters(), rate, decay)
         shuffler = np.random.default_rng(seed)
-        history, best, best_epoch, best_weights = [], -np.inf, 0, None
+        history = []
+        best, best_epoch, best_weights = -np.inf, 0, None
         for epoch in range(1, epochs + 1):
-            batches = stays.batches(shuffler.permutation(len(stays.starts)), int(batch_size), model)
-            figures = _epoch(model, optimiser, batches, targets)
+            order = shuffler.permutation(len(stays.starts))
+            figures = _epoch(model, optimiser, stays.batches(order, batch_size, model), targets)
             score = validation_score(valid_target, predict(model, valid), kind)
             history.append({"epoch": epoch, "score": score, **figures})
             if score > best:
@@ -180,7 +212,7 @@ def train(
             if epoch - best_epoch >= patience:
                 break
     if best_weights is None:
-        raise FloatingPointError(f"{network.__name__} diverged with the settings {settings}.")
+        raise InputError(f"Training diverged with the settings {settings}. Change them.")
     model.load_state_dict(best_weights)
     return Trained(model, best, best_epoch, pd.DataFrame(history))
 
@@ -189,70 +221,87 @@ def train(
 def predict(network: Network, stays: Stays) -> np.ndarray:
     """The probabilities for the samples of ``stays``, as (samples, outputs)."""
     network.eval()
-    answers = torch.empty(len(stays.values), network.output.out_features)
+    answers = torch.empty(len(stays.values), network.n_outputs)
     # Stays of like length go together, in batches of about 16,000 hours.
     order = np.argsort(stays.lengths, kind="stable")
     size = 128 * max(1, round(125 * len(order) / max(stays.lengths.sum(), 1)))
-    for batch in stays.batches(order, size, network) if len(order) else ():
+    for batch in stays.batches(order, size, network):
         source = batch.answered(batch.source.to(batch.hour.device)).cpu()
-        answers[source] = network.probabilities(network(batch)).cpu()
+        answers[source] = network.probabilities(network.logits(batch)).cpu()
     return answers[stays.rows].numpy()
 
 
-def _epoch(
-    model: Network, optimiser: torch.optim.Optimizer, batches: Iterator[Batch], targets: Tensor
-) -> dict[str, float]:
-    model.train()
-    steps = []
-    for batch in batches:
-        wanted = batch.answered(targets.index_select(0, batch.source).to(batch.hour.device))
-        loss, figures = model.objective(batch, wanted)
-        optimiser.zero_grad()
-        loss.backward()
-        optimiser.step()
-        steps.append({name: figure.item() for name, figure in figures.items()})
-    return {name: float(np.mean([step[name] for step in steps])) for name in steps[0]}
-
-
-def _scaled_stays(
-    inputs: np.ndarray, offsets: np.ndarray, static: np.ndarray, task: Task, parts: list[np.ndarray]
-) -> list[Stays]:
-    """The stays behind each part's samples, cut at their last one and scaled as the first part."""
-    stays = []
-    for samples in parts:
-        stay, hour = task.stay[samples], task.hour[samples].astype(np.int64)
-        last = np.diff(stay, append=-1) != 0
-        stays.append((stay[last], offsets[stay[last]], hour[last], offsets[stay] + hour - 1))
-    training, starts, lengths, _ = stays[0]
-    values = torch.from_numpy(fit_scaler(inputs, _hours(starts, lengths))(inputs))
-    static = fit_scaler(static, training)(static)
-    return [
-        Stays(values, torch.from_numpy(static[stay]), starts, lengths, rows, task.hourly)
-        for stay, starts, lengths, rows in stays
-    ]
-
-
-def _hours(starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
-    return np.repeat(starts - lengths.cumsum() + lengths, lengths) + np.arange(lengths.sum())
-
-
-@torch.no_grad()
-def _sample(network: Network, stays: Stays) -> list[np.ndarray]:
-    """``Network.sample`` at every hour of the stays, in the order of ``Stays.hours``."""
-    batches = replace(stays, hourly=True).batches(np.arange(len(stays.starts)), 256, network)
-    parts = [(batch.source, *network.sample(batch)) for batch in batches]
-    source, *outputs = (torch.cat(part).cpu() for part in zip(*parts, strict=True))
-    return [output[source.argsort()].numpy() for output in outputs]
-
-
 @contextmanager
-def _seeded(seed: int) -> Iterator[None]:
-    """Seed torch for a while, leaving the caller's random numbers as they were."""
-    with torch.random.fork_rng():
-        torch.manual_seed(seed)
+def seeded(seed: int, device: str = "cpu") -> Iterator[None]:
+    """Seed torch for a while, leaving the caller's random numbers, and any unused GPU, alone."""
+    cards = [] if device == "cpu" else [torch.device(device)]
+    with torch.random.fork_rng(devices=cards):
+        torch.default_generator.manual_seed(seed)
+        if cards:
+            torch.cuda.manual_seed(seed)
         # Gradients that fade over many hours become denormal numbers, which are slow on a CPU.
         torch.set_flush_denormal(True)
         try:
             yield
         finally:
             torch.set_flush_denormal(False)
+
+
+def _epoch(
+    model: Network, optimiser: Adam, batches: Iterator[Batch], targets: Tensor
+) -> dict[str, float]:
+    """One pass through the batches. Returns the mean of each figure that the model follows."""
+    model.train()
+    steps = []
+    for batch in batches:
+        wanted = batch.answered(targets.index_select(0, batch.source).to(batch.hour.device))
+        loss, figures = model.objective(batch, wanted)
+        loss.backward()
+        optimiser.step()
+        steps.append({name: figure.item() for name, figure in figures.items()})
+    return {name: float(np.mean([step[name] for step in steps])) for name in steps[0]}
+
+
+def _seen(task: Task, samples: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The stays behind ``samples``, and each one's hours up to its last sample."""
+    stay = task.stay[samples]
+    last = np.diff(stay, append=-1) != 0
+    return stay[last], task.hour[samples][last].astype(np.int64)
+
+
+def _stays(
+    values: np.ndarray, offsets: np.ndarray, static: np.ndarray, task: Task, samples: np.ndarray
+) -> Stays:
+    stay, lengths = _seen(task, samples)
+    return Stays(
+        values=torch.from_numpy(values),
+        static=torch.from_numpy(static[stay]),
+        starts=offsets[stay],
+        lengths=lengths,
+        rows=offsets[task.stay[samples]] + task.hour[samples] - 1,
+        hourly=task.hourly,
+    )
+
+
+def _hours(starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+    """Every position in the ranges that begin at ``starts``, end to end."""
+    earlier = lengths.cumsum() - lengths
+    return np.repeat(starts - earlier, lengths) + np.arange(lengths.sum())
+
+
+def _skips(network: Network, stays: Stays) -> Skips:
+    passes = [_sample(network, stays) for _ in range(1 if stays.hourly else PASSES)]
+    k, policy, _ = passes[0]
+    at = stays.hours().searchsorted(stays.rows)
+    risks = [probabilities[at, 0] for _, _, probabilities in passes]
+    return Skips(k.astype(np.int16), policy, at, np.ptp(risks, axis=0))
+
+
+@torch.no_grad()
+def _sample(network: Network, stays: Stays) -> list[np.ndarray]:
+    """``Network.sample`` at every hour of the stays, in the order of ``Stays.hours``."""
+    network.eval()
+    batches = replace(stays, hourly=True).batches(np.arange(len(stays.starts)), 256, network)
+    parts = [(batch.source, *network.sample(batch)) for batch in batches]
+    source, *outputs = (torch.cat(part).cpu() for part in zip(*parts, strict=True))
+    return [output[source.argsort()].numpy() for output in outputs]

@@ -16,6 +16,7 @@ from second_opinion.audit.claims import Claim, Rule, alike, beats, below, covers
 from second_opinion.audit.papers import published
 from second_opinion.audit.results import KEYS, Missing, Results, matching
 from second_opinion.icu.checks.claims_arithmetic import arithmetic, published_lead
+from second_opinion.icu.checks.protocol import parts_behind
 from second_opinion.icu.models import BASELINES
 
 #: The ids of the three headline claims.
@@ -116,7 +117,7 @@ def _fields(results: Results, row: pd.Series, rule: Rule, models: Sequence[str])
         "low": row.low,
         "high": row.high,
         "data_set": DATA_SETS.get(row.cohort, row.cohort),
-        "rests_on": tuple(f"{row.cohort}/{row.task}/{model}" for model in models),
+        "rests_on": parts_behind(results, row.cohort, row.task, models),
     }
 
 
@@ -125,7 +126,7 @@ def _lead(results: Results, task: str, metric: str, rivals: Sequence[str], rule:
     if absent := set(rivals) - set(leads.model):
         raise Missing(f"This run did not fit {min(absent)}.")
     row = closest(leads)
-    return _fields(results, row, rule, ["dr-agent", *rivals]) | {"rival": row.model}
+    return _fields(results, row, rule, rivals) | {"rival": row.model}
 
 
 def _habit(results: Results, task: str, metrics: Sequence[str], rule: Rule) -> Fields:
@@ -149,7 +150,9 @@ def _row_intervals(results: Results) -> Fields:
     """The same fits are resampled both ways, so the ratio is no contrast between trainings."""
     hourly = real_rows(results, "sepsis", model="dr-agent", metric="auroc/by row").iloc[0]
     fields = _habit(results, "sepsis", ["auroc"], below(1.25))
-    ratio = (fields.pop("high") - fields.pop("low")) / (hourly.high - hourly.low)
+    by_patient = real_rows(results, "sepsis", model="dr-agent", metric="auroc/by patient").iloc[0]
+    del fields["low"], fields["high"]
+    ratio = (by_patient.high - by_patient.low) / (hourly.high - hourly.low)
     return fields | {"ours": ratio}
 
 

@@ -1,93 +1,108 @@
 """Checks that the paper lacks: bedside scores, subgroups, the unit of resampling, other hospitals.
 
-Each returns a results frame, as :mod:`second_opinion.icu.scoring` describes. A metric of part of
-the test set is named ``metric/part``.
+Each returns a results frame, as :mod:`second_opinion.icu.scoring` describes, and takes predictions
+as its ``compare`` does. A metric of a ``part`` of the test set is named ``metric/part``.
 """
 
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
 from second_opinion.audit.disclosure import SMALLEST
-from second_opinion.icu.experiment import Run, run_models
+from second_opinion.icu.experiment import Experiment, run_models
+from second_opinion.icu.models import Model
 from second_opinion.icu.scoring import METRICS, compare
 from second_opinion.icu.splits import hospital_splits
 
 BEDSIDE = {"saps_i": "saps-i", "sofa": "sofa"}
 AGE_BANDS = {"under 50": 0, "50 to 64": 50, "65 to 79": 65, "80 and over": 80}
-#: A subgroup needs this many test patients with the outcome, and as many without.
-SMALLEST_GROUP = SMALLEST
+#: The columns of the stays that define subgroups, and what results call them.
+TRAITS = {"sex": "sex", "age": "age", "icu_type": "unit"}
+#: Resampling each of several hundred thousand hours is slow, so it is done less often.
 ROW_RESAMPLES = 1_000
 
 
 def _part(results: pd.DataFrame, metrics: list[str], name: str) -> pd.DataFrame:
     rows = results[results.metric.isin(metrics)]
-    return rows.assign(metric=rows.metric + f"/{name.lower()}", part=name)
+    return rows.assign(metric=rows.metric + f"/{name.lower()}", part=name, measure=rows.metric)
 
 
-def bedside_scores(run: Run) -> pd.DataFrame:
-    """SAPS-I and SOFA against Dr. Agent, on the test stays that have both scores."""
-    scores = run.cohort.stays.filter(list(BEDSIDE)).dropna(axis=1, how="all")
-    if scores.empty or run.task.name != "mortality":
+def bedside_scores(experiment: Experiment, agent: np.ndarray) -> pd.DataFrame:
+    """SAPS-I and SOFA against Dr. Agent's predictions, on the test stays that have both scores."""
+    scores = experiment.cohort.stays.filter(list(BEDSIDE)).dropna(axis=1, how="all")
+    if scores.empty or experiment.task.name != "mortality":
         return pd.DataFrame()
-    stay = run.task.stay[run.test_samples()[0]]
-    predictions = {BEDSIDE[name]: scores[[name]].to_numpy(float)[stay] for name in scores}
-    predictions["dr-agent"] = run.predictions("dr-agent")
+    samples, _ = experiment.test_samples()
+    stay = experiment.task.stay[samples]
+    predictions = {BEDSIDE[name]: scores[name].to_numpy(float)[stay] for name in scores}
+    predictions["dr-agent"] = agent
     known = scores.notna().all(axis=1).to_numpy()
-    results = compare(run, predictions, "dr-agent", among=known, scorer="ranking")
+    results = compare(experiment, predictions, "dr-agent", among=known, scorer="ranking")
     return results[results.model != "dr-agent"]
 
 
-def subgroups(run: Run, models: tuple[str, ...] = ("dr-agent", "xgboost")) -> pd.DataFrame:
-    """Discrimination and calibration of a binary task by sex, age and type of ICU."""
-    if run.task.kind != "binary":
-        return pd.DataFrame()
-    stays = run.cohort.stays.reindex(columns=["sex", "age", "icu_type"])
+def _groups(stays: pd.DataFrame) -> Iterator[tuple[str, np.ndarray]]:
+    """Each subgroup's name, and which stays are in it."""
+    traits = stays.reindex(columns=list(TRAITS)).rename(columns=TRAITS)
     edges = [*AGE_BANDS.values(), np.inf]
-    stays["age"] = pd.cut(stays.age, edges, right=False, labels=list(AGE_BANDS))
-    samples, _ = run.test_samples()
-    stay, event = run.task.stay[samples], run.task.target[samples, 0] == 1
-    predictions = {model: run.predictions(model) for model in models if model in run.fits}
-    metrics, parts = ["auroc", "calibration_slope", "calibration_intercept"], [pd.DataFrame()]
-    for column, values in stays.items():
+    traits["age"] = pd.cut(traits["age"], edges, right=False, labels=list(AGE_BANDS))
+    for trait, values in traits.items():
         for value in values.dropna().drop_duplicates().sort_values():
-            among = values.isin([value]).to_numpy()
-            sides = [np.unique(run.cohort.patient[stay[among[stay] & s]]) for s in (event, ~event)]
-            if min(map(len, sides)) >= SMALLEST_GROUP:
-                name = f"{str(column).replace('icu_type', 'unit')} {value}".lower()
-                parts.append(_part(compare(run, predictions, among=among), metrics, name))
+            yield f"{trait} {value}".lower(), values.isin([value]).to_numpy()
+
+
+def subgroups(experiment: Experiment, predictions: Mapping[str, np.ndarray]) -> pd.DataFrame:
+    """Discrimination and calibration of a binary task by sex, age and type of ICU.
+
+    A subgroup needs eleven test patients with the outcome, and as many without.
+    """
+    cohort, task = experiment.cohort, experiment.task
+    if task.kind != "binary":
+        return pd.DataFrame()
+    samples, _ = experiment.test_samples()
+    stay = task.stay[samples]
+    event = task.target[samples, 0] == 1
+    metrics = ["auroc", "calibration_slope", "calibration_intercept"]
+    parts = [pd.DataFrame()]
+    for name, among in _groups(cohort.stays):
+        with_event = np.unique(cohort.patient[stay[among[stay] & event]])
+        without = np.setdiff1d(cohort.patient[stay[among[stay]]], with_event)
+        if min(len(with_event), len(without)) >= SMALLEST:
+            parts.append(_part(compare(experiment, predictions, among=among), metrics, name))
     return pd.concat(parts)
 
 
-def intervals_by_row(run: Run) -> pd.DataFrame:
-    """Dr. Agent's headline metric with the benchmark's interval, which resamples hours."""
-    protocol = replace(run.protocol, resamples=min(run.protocol.resamples, ROW_RESAMPLES))
-    results = compare(
-        replace(run, protocol=protocol),
-        {"dr-agent": run.predictions("dr-agent")},
-        scorer="ranking" if run.task.kind == "binary" else "",
-        by_row=True,
-    )
-    return _part(results, [METRICS[run.task.kind][0]], "by row")
+def intervals_by_row(experiment: Experiment, agent: np.ndarray) -> pd.DataFrame:
+    """The first metric of one fit of Dr. Agent, resampled by hour as in the benchmark, and not."""
+    kind = experiment.task.kind
+    resamples = min(experiment.protocol.resamples, ROW_RESAMPLES)
+    fewer = replace(experiment, protocol=replace(experiment.protocol, resamples=resamples))
+    scorer = "ranking" if kind == "binary" else kind
+    parts = []
+    for name, by_row in {"by row": True, "by patient": False}.items():
+        results = compare(fewer, {"dr-agent": agent}, scorer=scorer, by_row=by_row)
+        parts.append(_part(results, [METRICS[kind][0]], name))
+    return pd.concat(parts)
 
 
-def across_hospitals(run: Run) -> pd.DataFrame:
+def across_hospitals(experiment: Experiment, name: str, model: Model) -> pd.DataFrame:
     """Train at each hospital alone, and score on each hospital's test patients.
 
-    Models are named ``family/trained-at-x``. A lead is that of the locally trained model.
+    Models are called ``name/trained-at-x``. A lead is that of the locally trained model.
     """
-    splits = hospital_splits(run.cohort, run.splits[0])
-    if len(splits) < 2 or run.task.kind != "binary":
-        return pd.DataFrame()
-    families = [family for family in ("dr-agent", "xgboost") if family in run.fits]
-    trained = run_models(replace(run, splits=splits), [f"{family}/untuned" for family in families])
-    metrics, parts = ["auroc", "auroc_lead", "calibration_intercept"], []
-    for family, fits in zip(families, trained.fits.values(), strict=True):
-        names = [f"{family}/trained-at-{split.name.lower()}" for split in splits]
-        predictions = {name: each.test for name, each in zip(names, fits, strict=True)}
-        for local, split in zip(names, splits, strict=True):
-            here = (run.cohort.stays.hospital == split.name).to_numpy()
-            results = compare(replace(run, splits=run.splits[:1]), predictions, local, among=here)
-            parts.append(_part(results, metrics, f"hospital {split.name}"))
+    whole = replace(experiment, splits=experiment.splits[:1])
+    splits = hospital_splits(whole.cohort, whole.splits[0])
+    run = run_models(replace(whole, splits=splits), {name: model})
+    predictions = {
+        f"{name}/trained-at-{split.name.lower()}": np.stack([fit.test for fit in fits])
+        for split, fits in zip(splits, run.fits[name], strict=True)
+    }
+    metrics = ["auroc", "auroc_lead", "calibration_intercept"]
+    parts = []
+    for local, split in zip(predictions, splits, strict=True):
+        here = (whole.cohort.stays["hospital"] == split.name).to_numpy()
+        results = compare(whole, predictions, local, among=here)
+        parts.append(_part(results, metrics, f"hospital {split.name}"))
     return pd.concat(parts)

@@ -1,31 +1,25 @@
 """What was studied: the samples of each task, one example stay, and the settings that won."""
 
-from collections import Counter
-from collections.abc import Sequence
-
 import numpy as np
 import pandas as pd
 
 from second_opinion.icu.experiment import Experiment, Run
-from second_opinion.icu.models import TUNING
 
 
-def sample_sizes(experiments: Sequence[Experiment]) -> pd.DataFrame:
-    """Patients, samples and events in each part of each task's first split."""
+def sample_sizes(experiment: Experiment) -> pd.DataFrame:
+    """Patients, stays, samples and events in each part of the first split."""
+    task, split = experiment.task, experiment.splits[0]
+    parts = {"train": split.train, "validation": split.valid, "test": split.test}
     rows = []
-    for experiment in experiments:
-        task, split = experiment.task, experiment.splits[0]
-        for part, stays in {
-            "train": split.train,
-            "validation": split.valid,
-            "test": split.test,
-        }.items():
-            samples = task.samples_of(stays)
-            patients = len(np.unique(experiment.cohort.patient[task.stay[samples]]))
-            events = None if task.kind == "multiclass" else task.target[samples].sum(dtype=int)
-            rows.append((task.name.replace("_", " "), part, patients, len(samples), events))
-    table = pd.DataFrame(rows, columns=["task", "part", "patients", "samples", "events"])
-    return table.astype({"events": "Int64"})
+    for part, stays in parts.items():
+        samples = task.samples_of(stays)
+        stay = task.stay[samples]
+        row = {"part": part, "patients": len(np.unique(experiment.cohort.patient[stay]))}
+        row |= {"stays": len(np.unique(stay)), "samples": len(samples)}
+        if task.kind != "multiclass":
+            row["events"] = task.target[samples].sum(dtype=int)
+        rows.append(row)
+    return pd.DataFrame(rows).reindex(columns=["part", "patients", "stays", "samples", "events"])
 
 
 def example_stay(experiment: Experiment, n_signs: int = 4) -> tuple[int, pd.DataFrame]:
@@ -43,16 +37,18 @@ def example_stay(experiment: Experiment, n_signs: int = 4) -> tuple[int, pd.Data
     return stay, signs.assign(sign=signs.sign.map(names)).dropna()
 
 
-def chosen_settings(runs: Sequence[Run]) -> pd.DataFrame:
-    """The setting that each model tunes, the values it tries, and what each task's splits chose."""
+def chosen_settings(run: Run, name: str) -> pd.DataFrame:
+    """For each fit of a model, the ``value`` chosen for the setting that it ``tunes``.
+
+    A network also has the ``epochs`` that it ran, and the best of them.
+    """
+    tunes = run.models[name].tunes
     rows = []
-    for model in runs[0].fits:
-        name, values = TUNING[model]
-        row = {"model": model, "tunes": name.replace("_", " ")}
-        row["tries"] = " or ".join(map(str, values[: runs[0].protocol.settings]))
-        for run in runs:
-            counts = Counter(settings[name] for settings in run.settings[model]).most_common()
-            several = len(run.splits) > 1
-            row[run.task.name] = ", ".join(f"{value}{f' (×{n})' * several}" for value, n in counts)
-        rows.append(row)
+    for split, settings, fits in zip(run.splits, run.settings[name], run.fits[name], strict=True):
+        for repeat, fit in enumerate(fits):
+            row = {"split": split.name, "seed": run.seed(split, repeat)}
+            row |= {"tunes": tunes, "value": settings.get(tunes), "score": fit.score}
+            row |= {"width": settings.get("hidden_size"), "best_epoch": fit.best_epoch}
+            row["epochs"] = None if fit.history is None else len(fit.history)
+            rows.append(row)
     return pd.DataFrame(rows)

@@ -11,6 +11,7 @@ PhysioNet 2012 that are in none of its five published test sets.
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import torch
@@ -25,14 +26,17 @@ from torch import Tensor, nn
 
 from second_opinion.icu.checks.features import describe, hourly_series, in_steps
 from second_opinion.icu.cohort import Measurements, Split
+from second_opinion.icu.experiment import Experiment, Run
 from second_opinion.icu.fast.kernels import Recurrence
 from second_opinion.icu.fast.layers import Dropout
 from second_opinion.icu.fast.packing import Batch
+from second_opinion.icu.models import Model
 from second_opinion.icu.networks.base import Network
 from second_opinion.icu.scaling import fit_scaler
 from second_opinion.icu.selection import validation_score
 from second_opinion.icu.tasks import Task
-from second_opinion.icu.training import fit
+from second_opinion.icu.training import Fit, fit
+from second_opinion.runtime.jobs import device, run_jobs
 
 TREES = {"objective": "binary:logistic", "eta": 0.03, "max_depth": 5, "lambda": 20}
 TREES |= {"colsample_bytree": 0.06, "subsample": 0.6, "min_child_weight": 8}
@@ -42,20 +46,28 @@ TREES_PER_EPOCH = 15
 STATIC_RELEVANCE = 8.0
 #: The kernel matrix grows with the square of the training stays, so no more than these enter it.
 KERNEL_STAYS = 10_000
-NETWORKS, STEP_HOURS = 3, 4
+NETWORKS = 3
+STEP_HOURS = 4
+ENSEMBLES = ("ensemble",)
 
 
-@dataclass(frozen=True, repr=False)
-class EnsembleFit:
-    """The validation score, the count of fitted numbers, and the test risks, (samples, 1).
+@dataclass(frozen=True, repr=False, kw_only=True)
+class EnsembleFit(Fit):
+    """A fit with ``members``: each member's own uncalibrated score for the test samples."""
 
-    ``members`` holds each member's own uncalibrated score for the test samples.
-    """
-
-    score: float
-    parameters: int
-    test: np.ndarray
     members: dict[str, np.ndarray]
+
+
+def run_ensemble(experiment: Experiment, name: str = "ensemble") -> Run:
+    """The ensemble on each split of a mortality experiment, at its one fixed design."""
+    cohort, splits = experiment.cohort, experiment.splits
+    shared: dict[str, Any] = {"measurements": cohort.measurements, "variables": cohort.variables}
+    shared |= {"static": cohort.static, "task": experiment.task}
+    shared |= {"epochs": experiment.protocol.epochs, "device": device()}
+    jobs = [{"split": split, "seed": experiment.seed(split)} for split in splits]
+    fits: list[list[Fit]] = [[each] for each in run_jobs(fit_ensemble, jobs, shared, name)]
+    held = cohort, experiment.task, splits, experiment.protocol
+    return Run(*held, {name: Model()}, {name: fits}, {name: [{} for _ in splits]})
 
 
 def fit_ensemble(
@@ -170,13 +182,13 @@ class StepNetwork(Network):
     """
 
     def __init__(self, n_inputs: int, n_static: int, n_outputs: int, multiclass: bool) -> None:
-        super().__init__(multiclass)
+        super().__init__(n_inputs, n_static, n_outputs, multiclass)
         self.input_dropout, self.dropout = Dropout(0.3), Dropout(0.5)
         self.embed = nn.Linear(2 * n_inputs + n_static, 128)
         self.gru = Recurrence(128, 32)
         self.output = nn.Linear(128 + 32, n_outputs)
 
-    def forward(self, batch: Batch) -> Tensor:
+    def logits(self, batch: Batch) -> Tensor:
         values = self.input_dropout(torch.cat([batch.values, batch.values.abs()], 1))
         steps = self.dropout(self.embed(batch.with_static(values)).relu())
         logits = self.output(torch.cat([self.gru(batch, steps), steps], 1))

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from scipy.special import expit
+from scipy.stats import t
 
 from second_opinion.evaluation.ranking import auroc
 from second_opinion.icu.cohort import Split
@@ -77,6 +78,21 @@ def positive_control(
     return pd.DataFrame(scores), pd.concat(policies, ignore_index=True)
 
 
+def planted_lag_results(scores: pd.DataFrame) -> pd.DataFrame:
+    """The positive control's scores as a results frame: means over repeats, with t intervals."""
+    names = {"primary": "true_lag_primary", "history": "true_lag_history"}
+    long = scores.rename(columns=names).melt(["labels", "model", "repeat"], var_name="metric")
+    rows = []
+    for (labels, model, metric), fits in long.groupby(["labels", "model", "metric"], sort=False):
+        mean = fits["value"].mean()
+        half = fits["value"].sem() * t.ppf(0.975, len(fits) - 1)
+        low, high = np.clip([mean - half, mean + half], 0, 1)
+        row = {"model": model, "metric": f"{metric}/{labels}", "estimate": mean}
+        by_split = [("planted", fit.repeat, fit.value) for fit in fits.itertuples()]
+        rows.append(row | {"low": low, "high": high, "by_split": by_split})
+    return pd.DataFrame(rows).assign(cohort="simulated", task="planted_lag", data="simulated")
+
+
 def _trial(
     labels: str, model: str, repeat: int, stays: int, epochs: int, seed: int, device: str
 ) -> tuple[dict[str, Any], pd.DataFrame]:
@@ -85,11 +101,12 @@ def _trial(
     problem = data.inputs, data.offsets, data.static, data.task, split
     settings = SETTINGS | VARIANTS[model]
     result = fit(*problem, DrAgent, settings, epochs, epochs, seed + repeat, device, True)
-    assert result.policy is not None
+    assert result.skips is not None
+    policies = result.skips.policy[result.skips.at]
 
     test = data.task.samples_of(split.test)
     lag, target = data.lag[data.task.stay[test]], data.task.target[test, 0]
-    primary, history = result.policy[np.arange(len(lag)), :, lag - 1].mean(0, dtype=float)
+    primary, history = policies[np.arange(len(lag)), :, lag - 1].mean(0, dtype=float)
     keys = {"labels": labels, "model": model, "repeat": repeat}
     scores = {
         "auroc": auroc(target, result.test[:, 0]),
@@ -99,6 +116,6 @@ def _trial(
         keys | {"agent": agent, "lag": true, "k": k, "probability": float(probability)}
         for i, agent in enumerate(("primary", "history"))
         for true in np.unique(lag)
-        for k, probability in enumerate(result.policy[lag == true, i].mean(0), 1)
+        for k, probability in enumerate(policies[lag == true, i].mean(0), 1)
     ]
     return keys | scores | {"primary": primary, "history": history}, pd.DataFrame(policy)

@@ -28,7 +28,7 @@ class Dipole(Network):
         dropout: float = 0.3,
         multiclass: bool = False,
     ) -> None:
-        super().__init__(multiclass)
+        super().__init__(n_inputs, n_static, n_outputs, multiclass)
         self.gru = Recurrence(n_inputs + n_static, hidden_size)
         self.query_key = nn.Linear(hidden_size, 2 * attention_size)
         self.score = nn.Linear(attention_size, 1, bias=False)
@@ -36,7 +36,7 @@ class Dipole(Network):
         self.dropout = Dropout(dropout)
         self.output = nn.Linear(hidden_size, n_outputs)
 
-    def forward(self, batch: Batch) -> Tensor:
+    def logits(self, batch: Batch) -> Tensor:
         states = self.gru(batch, batch.with_static(batch.values))
         rows = torch.cat([self.query_key(states), states], 1)
         context = batch.by_stay(self._attend, rows, hourly=batch.hourly)

@@ -23,6 +23,7 @@ from typing import Literal, cast
 import torch
 from torch import Tensor, nn
 
+from second_opinion.errors import InputError
 from second_opinion.icu.fast.kernels import Recurrence
 from second_opinion.icu.fast.layers import Dropout
 from second_opinion.icu.fast.packing import Batch
@@ -48,6 +49,9 @@ class Rollout:
 
 class DrAgent(Network):
     """Dr. Agent, with the authors' settings for mortality as defaults.
+
+    ``model(values, static, lengths)`` gives the logits, with skips averaged over the policies.
+    ``model.loss`` samples the skips, and so trains the agents too.
 
     ``window`` is K, ``mix`` is lambda and ``discount`` is gamma, where 0 gives the instantaneous
     reward. The ablations and controls are settings too:
@@ -82,64 +86,74 @@ class DrAgent(Network):
         reward: Literal["paper", "likelihood"] = "paper",
         multiclass: bool = False,
     ) -> None:
-        super().__init__(multiclass)
+        super().__init__(n_inputs, n_static, n_outputs, multiclass)
         for name, value, allowed in (
             ("agents", agents, [*AGENTS]),
             ("skip", skip, ["learned", "random", *range(1, window + 1)]),
             ("reward", reward, ["paper", "likelihood"]),
         ):
             if value not in allowed:
-                raise ValueError(f"{name} is {value!r}, but must be one of {allowed}.")
+                raise InputError(f"{name} is {value!r}, but must be one of {allowed}.")
         if window < 1:
-            raise ValueError(f"window is {window}, but must be at least 1.")
-        self.window, self.skip, self.names = window, skip, AGENTS[agents]
-        self.reward, self.discount, self.entropy_weight = reward, discount, entropy_weight
-        self.chosen_share, self.last_share = (1.0, mix) if paper_mix else (mix, 1 - mix)
-        self.n_static = n_static if demographics else 0
+            raise InputError(f"window is {window}, but must be at least 1.")
+        self.window = window
+        self.skip = skip
+        self.names = AGENTS[agents]
+        self.reward = reward
+        self.discount = discount
+        self.entropy_weight = entropy_weight
+        self.chosen_share = 1.0 if paper_mix else mix
+        self.last_share = mix if paper_mix else 1 - mix
+        self.n_seen = n_static if demographics else 0
 
-        self.first = nn.Linear(n_static, hidden_size, bias=False) if self.n_static else None
+        self.first = nn.Linear(n_static, hidden_size, bias=False) if self.n_seen else None
         self.gru = Recurrence(n_inputs, hidden_size)
         self.dropout = Dropout(dropout)
-        self.head = nn.Linear(hidden_size + self.n_static, head_size)
+        self.head = nn.Linear(hidden_size + self.n_seen, head_size)
         self.output = nn.Linear(head_size, n_outputs)
         # Made last, so that under one seed the variants start from the same predictor.
-        sees = {"primary": n_inputs + self.n_static, "history": hidden_size + self.n_static}
+        sees = {"primary": n_inputs + self.n_seen, "history": hidden_size + self.n_seen}
         learners = self.names if skip == "learned" else ()
         self.agents = nn.ModuleDict({a: Agent(sees[a], agent_size, window) for a in learners})
 
-    def forward(self, batch: Batch) -> Tensor:
-        return self.logits(batch, self.roll_out(batch, sample=False).states)
+    def logits(self, batch: Batch) -> Tensor:
+        return self.read_out(batch, self.roll_out(batch, sample=False).states)
 
-    def logits(self, batch: Batch, states: Tensor) -> Tensor:
+    def read_out(self, batch: Batch, states: Tensor) -> Tensor:
         """The head: ``MLP([h_t, v_d])`` at the answered rows."""
-        static = batch.static[:, : self.n_static].index_select(0, batch.answered(batch.stay))
+        static = batch.static[:, : self.n_seen].index_select(0, batch.answered(batch.stay))
         joined = torch.cat([self.dropout(batch.answered(states)), static], 1)
         return self.output(self.head(joined).relu())
 
     def roll_out(self, batch: Batch, *, sample: bool) -> Rollout:
         """Run the GRU, with skips that are sampled or else averaged over their probabilities."""
-        batch = replace(batch, static=batch.static[:, : self.n_static])
-        values, n_agents, earlier = batch.values, len(self.names), batch.earlier(self.window)
+        batch = replace(batch, static=batch.static[:, : self.n_seen])
+        values = batch.values
+        earlier = batch.earlier(self.window)
+        n_agents = len(self.names)
         share = self.chosen_share / n_agents
 
         # Only the history agent has to wait for the recurrence. Any other chooses at once.
         history = cast(Agent, self.agents["history"]) if "history" in self.agents else None
-        policies, baselines = [self._control(values)] * (n_agents - bool(history)), []
+        n_at_once = n_agents - 1 if history else n_agents
+        policies = [self._control(values)] * n_at_once
+        baselines = []
         if "primary" in self.agents:
             policies[0], baseline = self.agents["primary"](batch.with_static(values))
             baselines.append(baseline)
-        # If the mixing rule adds h_(t-1), that is one more column of skips, which stays 0.
-        shares = [share] * n_agents + [self.last_share] * (self.last_share != 0)
+        shares = [share] * n_agents
+        if self.last_share:
+            # The mixing rule's h_(t-1) is one more column of skips, which stays 0.
+            shares.append(self.last_share)
         skips = earlier.new_zeros(len(values), len(shares))
         if sample:
             for i, policy in enumerate(policies):
                 skips[:, i] = draw(policy.detach())
-            positions, weights = (
-                earlier.gather(1, skips),
-                values.new_tensor(shares).repeat(len(values), 1),
-            )
+            positions = earlier.gather(1, skips)
+            weights = values.new_tensor(shares).repeat(len(values), 1)
         else:
-            positions, weights = earlier, values.new_zeros(earlier.shape)
+            positions = earlier
+            weights = values.new_zeros(earlier.shape)
             weights[:, 0] = self.last_share
             for policy in policies:
                 weights.add_(policy.detach().exp(), alpha=share)
@@ -156,10 +170,12 @@ class DrAgent(Network):
                 weights.add_(watcher.logits(t, h).softmax(0).T, alpha=share)
             return positions, weights
 
-        states = self.gru(batch, values, self.first(batch.static) if self.first else None, choose)
+        first = self.first(batch.static) if self.first else None
+        states = self.gru(batch, values, first, choose)
         if history and watcher and sample:
             policy, baseline = history(watcher.seen, watcher.hidden)
-            policies, baselines = [*policies, policy], [*baselines, baseline]
+            policies.append(policy)
+            baselines.append(baseline)
         return Rollout(states, skips[:, :n_agents], policies, baselines)
 
     def _control(self, values: Tensor) -> Tensor:
@@ -177,19 +193,19 @@ class DrAgent(Network):
         holds ``R - B`` constant, and what an agent sees passes no gradient to the GRU.
         """
         rollout = self.roll_out(batch, sample=True)
-        logits = self.logits(batch, rollout.states)
+        logits = self.read_out(batch, rollout.states)
         loss, each = self.cross_entropy(logits, targets)
         figures = {"loss": loss}
         if self.reward == "paper":
             known = targets.nan_to_num()
-            rewards = ((self.probabilities(logits) - 0.5) * known).sum(1) / known.sum(1).clamp(
-                min=1
-            )
+            confidence = (self.probabilities(logits) - 0.5) * known
+            rewards = confidence.sum(1) / known.sum(1).clamp(min=1)
         else:
             rewards = -each
         returns = long_term_rewards(batch, rewards.detach(), self.discount)
         for i, name in enumerate(self.agents):
-            log_policy, advantage = rollout.log_policies[i].T, returns - rollout.baselines[i]
+            log_policy = rollout.log_policies[i].T
+            advantage = returns - rollout.baselines[i]
             entropy = -(log_policy.exp() * log_policy).sum() / len(returns)
             chosen = log_policy.gather(0, rollout.skips[None, :, i])[0]
             reinforce = (advantage.square() - chosen * advantage.detach()).mean()
@@ -201,7 +217,7 @@ class DrAgent(Network):
         """Sampled ``k`` (rows, agents), the policies (rows, agents, K) and the predictions."""
         rollout = self.roll_out(batch, sample=True)
         policies = torch.stack(rollout.log_policies, 1).exp()
-        return rollout.skips + 1, policies, self.probabilities(self.logits(batch, rollout.states))
+        return rollout.skips + 1, policies, self.probabilities(self.read_out(batch, rollout.states))
 
 
 def long_term_rewards(batch: Batch, rewards: Tensor, discount: float) -> Tensor:

@@ -21,11 +21,11 @@ class GRU(Network):
         dropout: float = 0.3,
         multiclass: bool = False,
     ) -> None:
-        super().__init__(multiclass)
+        super().__init__(n_inputs, n_static, n_outputs, multiclass)
         self.gru = Recurrence(n_inputs + n_static, hidden_size)
         self.dropout = Dropout(dropout)
         self.output = nn.Linear(hidden_size, n_outputs)
 
-    def forward(self, batch: Batch) -> Tensor:
+    def logits(self, batch: Batch) -> Tensor:
         states = self.gru(batch, batch.with_static(batch.values))
         return self.output(self.dropout(batch.answered(states)))

@@ -27,12 +27,12 @@ class MLP(Network):
         dropout: float = 0.3,
         multiclass: bool = False,
     ) -> None:
-        super().__init__(multiclass)
+        super().__init__(n_inputs, n_static, n_outputs, multiclass)
         self.hidden = nn.Linear(n_inputs + n_static, hidden_size)
         self.dropout = Dropout(dropout)
         self.output = nn.Linear(hidden_size, n_outputs)
 
-    def forward(self, batch: Batch) -> Tensor:
+    def logits(self, batch: Batch) -> Tensor:
         rows = batch.answered(batch.with_static(batch.values))
         return self.output(self.dropout(self.hidden(rows).relu()))
 

@@ -14,8 +14,10 @@ class Block(nn.Module):
 
     def __init__(self, width: int, heads: int, dropout: float) -> None:
         super().__init__()
-        self.heads = heads
-        self.query_key_value, self.merge = nn.Linear(width, 3 * width), nn.Linear(width, width)
+        # An odd width cannot be shared out evenly.
+        self.heads = heads if width % heads == 0 else 1
+        self.query_key_value = nn.Linear(width, 3 * width)
+        self.merge = nn.Linear(width, width)
         self.feed_forward = nn.Sequential(
             nn.Linear(width, width), nn.ReLU(), nn.Linear(width, width)
         )
@@ -57,15 +59,16 @@ class SAnD(Network):
         dropout: float = 0.3,
         multiclass: bool = False,
     ) -> None:
-        super().__init__(multiclass)
-        self.kernel_size, self.factor = kernel_size, factor
+        super().__init__(n_inputs, n_static, n_outputs, multiclass)
+        self.kernel_size = kernel_size
+        self.factor = factor
         self.embed = nn.Linear(kernel_size * n_inputs + n_static, hidden_size)
         self.dropout = Dropout(dropout)
         self.blocks = nn.ModuleList(Block(hidden_size, heads, dropout) for _ in range(blocks))
         self.interpolated = nn.Linear(hidden_size, factor * n_outputs)
         self.output = nn.Linear(hidden_size, n_outputs)
 
-    def forward(self, batch: Batch) -> Tensor:
+    def logits(self, batch: Batch) -> Tensor:
         values = functional.pad(batch.values, (0, 0, batch.sizes[0], 0))
         earlier = batch.earlier(self.kernel_size)[:, :-1].unbind(1)
         window = [batch.values, *(values.index_select(0, hour) for hour in earlier)]

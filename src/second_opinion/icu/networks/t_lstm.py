@@ -31,7 +31,7 @@ class TLSTM(Network):
         dropout: float = 0.3,
         multiclass: bool = False,
     ) -> None:
-        super().__init__(multiclass)
+        super().__init__(n_inputs, n_static, n_outputs, multiclass)
         self.n_variables = n_variables
         self.input = nn.Linear(n_inputs + n_static, 4 * hidden_size)
         self.state = nn.Linear(hidden_size, 4 * hidden_size, bias=False)
@@ -43,7 +43,7 @@ class TLSTM(Network):
         # A forget gate that starts open is the usual way to let an LSTM learn long memories.
         nn.init.ones_(self.input.bias[hidden_size : 2 * hidden_size])
 
-    def forward(self, batch: Batch) -> Tensor:
+    def logits(self, batch: Batch) -> Tensor:
         a = self.input(batch.with_static(batch.values))
         fade = 1 / torch.log(math.e + self.elapsed(batch)[:, None].to(a.dtype)) - 1
         weights = self.state.weight, self.short_term.weight, self.short_term.bias
