@@ -19,7 +19,19 @@ html:
 sphinx:
   config:
     # Fewer than the defaults, of which Thebe throws an error on every page.
-    extensions: [sphinx_comments, sphinx_copybutton, myst_nb, jupyter_book, sphinx_external_toc, sphinx_book_theme]
+    extensions:
+      [sphinx_comments, sphinx_copybutton, myst_nb, jupyter_book, sphinx_external_toc, sphinx_book_theme,
+       sphinx.ext.autodoc, second_opinion.runtime.building.extension]
+    autodoc_default_options: {members: true, imported-members: true}
+    autodoc_member_order: bysource
+    autodoc_preserve_defaults: true
+    copybutton_prompt_text: "$ "
+    copybutton_line_continuation_character: "\\"
+    html_copy_source: false
+    html_domain_indices: false
+    html_use_index: false
+    html_js_files: [book.js]
+    html_search_scorer: book/_static/scorer.js
     html_static_path: [book/_static, mathjax]
     html_css_files: [book.css]
     html_context: {default_mode: auto}
@@ -27,6 +39,7 @@ sphinx:
     html_theme_options:
       navbar_persistent: []  # otherwise the phone menu is dead and search appears twice
       search_bar_text: Search the book
+      use_download_button: false  # each chapter has its own links, which also work from disk
       use_fullscreen_button: false
       home_page_in_toc: true
     mathjax_path: tex-svg-full.js
@@ -35,7 +48,6 @@ sphinx:
     nb_code_prompt_hide: Hide {type}
     nb_merge_streams: true
     add_module_names: false
-    modindex_common_prefix: [second_opinion.]
     toc_object_entries: false
-    suppress_warnings: [myst.domains, ref.python]  # two studies may each have a class named Cohort
+    suppress_warnings: [myst.domains]
     nitpick_ignore_regex: [["py:.*", ".*"]]  # other libraries' types; linking them needs a network

@@ -41,4 +41,4 @@ parts:
           - file: book/api/tables
           - file: book/api/audit
           - file: book/api/report
-          - file: book/api/jobs
+          - file: book/api/runtime

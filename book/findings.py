@@ -36,5 +36,6 @@ for study in studies:
 
 # %% tags=["remove-input"]
 report.Page("mixed").download(record.claims, "claims", f"Download all {len(record.claims)}:")
+report.overview.claim_filter(record)
 for study in studies:
     report.overview.cards(study, record)

@@ -34,9 +34,10 @@ rng = np.random.default_rng(0)
 # score by recognising the person.
 #
 # Here 300 patients have 20 rows each. Their measurements differ from person to person, but their
-# outcomes are coin tosses, so there is nothing to learn. We {term}`cross-validate <Cross-validation>`
-# twice, splitting first by row and then by patient. The score is the {term}`AUROC`, for which 0.5
-# is chance and 1 is perfect.
+# outcomes are coin tosses, so there is nothing to learn. We
+# [cross-validate](reference/glossary.md#term-Cross-validation) twice, splitting first by row and
+# then by patient. The score is the [AUROC](reference/glossary.md#term-AUROC), for which 0.5 is
+# chance and 1 is perfect.
 
 # %%
 patient = np.repeat(np.arange(300), 20)

@@ -6,7 +6,6 @@ from html import escape
 from pathlib import Path
 
 from second_opinion.report import page
-from second_opinion.runtime.paths import ROOT
 from second_opinion.runtime.site import publishing, require_ours
 
 FOOTER = "Made with Second Opinion. For research and teaching; not for decisions about a patient."
@@ -19,13 +18,11 @@ def output(html: str) -> str:
 
 def write(folder: Path, title: str, blocks: Iterable[str]) -> Path:
     """Write pieces of HTML as ``folder/html/index.html``, in place of an earlier report or book."""
-    sheets = [ROOT / "book" / "_static" / "book.css", Path(__file__).with_name("document.css")]
-    css = "\n".join(sheet.read_text("utf-8") for sheet in sheets)
     body = "\n".join(blocks)
     text = (
         '<!DOCTYPE html>\n<html lang="en"><head><meta charset="utf-8">'
         '<meta name="viewport" content="width=device-width, initial-scale=1">'
-        f"<title>{escape(title)}</title><style>{css}</style></head>\n"
+        f"<title>{escape(title)}</title>{page.style_sheet('document.css')}</head>\n"
         f'<body><main class="bd-content">{body}</main><footer>{FOOTER}</footer></body></html>\n'
     )
     with publishing(folder / "html") as draft:

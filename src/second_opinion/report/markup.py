@@ -53,13 +53,14 @@ def interval(estimate: float, low: float, high: float, digits: int = 3) -> str:
     return number(estimate, digits) + bounds
 
 
-def _data_address(kind: str, content: bytes) -> str:
+def data_address(kind: str, content: bytes) -> str:
+    """An address that holds its file."""
     return f"data:{kind};base64,{base64.b64encode(content).decode()}"
 
 
 def download(frame: pd.DataFrame, name: str) -> str:
     """A link that saves ``frame`` as ``name.csv``; the file is in the link, so needs no server."""
-    address = _data_address("text/csv;charset=utf-8", csv_text(frame).encode())
+    address = data_address("text/csv;charset=utf-8", csv_text(frame).encode())
     return f'<a class="so-download" download="{escape(name)}.csv" href="{address}">CSV</a>'
 
 
@@ -102,7 +103,7 @@ def image(figure: Figure, alt: str) -> str:
     """A figure on a white ground, which keeps it legible in the dark theme."""
     png = io.BytesIO()
     figure.savefig(png, format="png", dpi=DPI, facecolor="white", metadata={"Software": None})
-    address, width = _data_address("image/png", png.getvalue()), round(100 * figure.get_figwidth())
+    address, width = data_address("image/png", png.getvalue()), round(100 * figure.get_figwidth())
     return f'<img alt="{escape(alt)}" width="{width}" src="{address}">'
 
 

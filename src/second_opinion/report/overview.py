@@ -82,6 +82,19 @@ def scorecard(study: Study, record: Record) -> None:
     )
 
 
+def claim_filter(record: Record) -> None:
+    """Show the controls with which ``book.js`` narrows the cards."""
+    options = "".join(f"<option>{escape(v)}</option>" for v in record.claims["verdict"].unique())
+    show(
+        '<form class="so-filter" oninput="filterClaims(this)" onsubmit="return false" '
+        'autocomplete="off"><label>Words <input name="words" type="search"></label>'
+        f'<label>Verdict <select name="verdict"><option value="">any</option>{options}</select>'
+        '</label><label>Asked by <select name="asked"><option value="">anyone</option>'
+        '<option value="paper">the paper</option><option value="us">us</option></select></label>'
+        '<output name="count"></output></form>'
+    )
+
+
 def cards(study: Study, record: Record) -> None:
     """Show all of a study's claims in full, in ``GROUPS``."""
     judged = record.claims[record.claims["study"] == study.name]

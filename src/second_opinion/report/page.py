@@ -2,10 +2,12 @@
 
 import functools
 import json
+import os
 import re
 from collections.abc import Callable, Mapping, Sequence
 from contextvars import ContextVar
 from html import escape
+from pathlib import Path
 from typing import Any, ParamSpec
 
 import pandas as pd
@@ -15,6 +17,7 @@ from matplotlib.figure import Figure
 from second_opinion.audit.flow import COUNTS
 from second_opinion.audit.results import Missing
 from second_opinion.report import markup
+from second_opinion.runtime.paths import ROOT
 
 P = ParamSpec("P")
 SOURCES = {
@@ -37,7 +40,16 @@ for (const frame of this.querySelectorAll('[data-at]')) frame.hidden = frame.dat
 """
 
 
+def style_sheet(extra: str) -> str:
+    """The book's style sheet, then ``extra``, which stands in for the book's theme."""
+    sheets = [ROOT / "book" / "_static" / "book.css", Path(__file__).with_name(extra)]
+    css = "\n".join(sheet.read_text("utf-8") for sheet in sheets)
+    return f"<style>{css}</style>"
+
+
 def _to_notebook(html: str) -> None:
+    if not os.environ.get("SECOND_OPINION_RUN"):  # in Jupyter, where any cell may be run alone
+        html = f'{style_sheet("jupyter.css")}<div class="cell_output">{html}</div>'
     display({"text/html": html}, raw=True)
 
 
@@ -157,6 +169,7 @@ class Page:
             html += (
                 f'<label><span>{escape(name)}</span><input type="range" max="{len(values) - 1}" '
                 f'value="{values.index(first)}" data-values="{escape(json.dumps(texts))}" '
+                f'aria-valuetext="{escape(texts[values.index(first)])}" '
                 f'autocomplete="off"><b>{escape(texts[values.index(first)])}</b></label>'
             )
         for key, frame in frames.items():

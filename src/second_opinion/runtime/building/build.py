@@ -22,7 +22,6 @@ from second_opinion.audit.record import file_sums, load_record
 from second_opinion.audit.study import load_study
 from second_opinion.errors import BuildError
 from second_opinion.runtime import cache, jobs
-from second_opinion.runtime.building import api
 from second_opinion.runtime.building.execute import execute, strict
 from second_opinion.runtime.building.pages import assemble, execute_once
 from second_opinion.runtime.parameters import defaults, overrides
@@ -45,8 +44,17 @@ class Run:
 
 
 def _relink(text: str) -> str:
-    """Links name a notebook's committed twin; the book is made from the other one."""
-    return re.sub(r"(\]\([\w./-]+)\.py(?=[)#])", r"\1.ipynb", text)
+    """Turn links that work in the repository and in Jupyter into those that the book needs."""
+    # A link names a notebook's committed twin; the book is made from the other one.
+    text = re.sub(r"(\]\([\w./-]+)\.py(?=[)#])", r"\1.ipynb", text)
+    # MyST finds a term of the glossary by its label alone.
+    return re.sub(r"\[([^\]]*)\]\([\w./-]*glossary\.md#term-([^)]+)\)", _term, text)
+
+
+def _term(link: re.Match[str]) -> str:
+    glossary = (ROOT / "book" / "reference" / "glossary.md").read_text("utf-8")
+    terms = {line.replace(" ", "-"): line for line in glossary.splitlines()}
+    return f"{{term}}`{link[1]} <{terms.get(link[2], link[2])}>`"
 
 
 def _write_notebook(path: Path, run: Run | None, stage: Path) -> None:
@@ -82,9 +90,6 @@ def _lay_out_prose(stage: Path) -> None:
     for page in stage.rglob("*.md"):
         page.write_text(_relink(page.read_text("utf-8")), "utf-8")
     (stage / "notebooks").mkdir()
-    (stage / "book" / "api").mkdir()
-    for name, text in api.pages().items():
-        (stage / "book" / "api" / f"{name}.rst").write_text(text, "utf-8")
     # Served with the book, so that equations need no network.
     package = Path(str(importlib.resources.files("sphinx-mathjax-offline")))
     (stage / "mathjax").mkdir()
