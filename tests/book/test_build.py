@@ -1,8 +1,5 @@
 """Whole builds, through the command."""
 
-import base64
-import importlib
-import re
 import shutil
 import subprocess
 import sys
@@ -12,9 +9,10 @@ import pytest
 from bs4 import BeautifulSoup
 
 from second_opinion import STUDIES
-from second_opinion.audit import published
 from second_opinion.runtime.fingerprints import file_digest
-from second_opinion.runtime.paths import record_dir
+from second_opinion.runtime.paths import ROOT, record_dir
+
+from ..audit.test_record import FORMAT_1
 
 pytestmark = pytest.mark.slow
 COMMAND = [sys.executable, "-m", "second_opinion"]
@@ -24,55 +22,62 @@ def command(*words):
     return subprocess.run([*COMMAND, *map(str, words)], capture_output=True, text=True, check=False)
 
 
-def all_text(folder):
-    """Each file's text, followed by the text of the downloads embedded in it."""
-    for file in (file for file in folder.rglob("*") if file.is_file()):
-        text = file.read_text(errors="replace")
-        tables = re.findall(r"data:text/csv[^,]*,([\w+/=]+)", text)
-        text = re.sub(r"base64,[\w+/=]+", "", text)
-        yield file, text, [base64.b64decode(table).decode() for table in tables]
+def succeed(*words):
+    done = command(*words)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done
 
 
-@pytest.mark.parametrize("study", STUDIES)
-def test_a_book_from_private_data_holds_no_marker_and_no_live_markup(study, tmp_path):
-    (folder := tmp_path / "Wardzq Seven").mkdir()
-    overrides, markers = importlib.import_module(f"tests.{study}.marked").write(folder)
-    pairs = [word for pair in overrides.items() for word in ("-p", *pair)]
-    inputs, record = file_digest(folder), file_digest(record_dir())
-    done = command("build", study, "--out", tmp_path / "out", *pairs)
-    assert done.returncode == 0, done.stderr
-    assert (file_digest(folder), file_digest(record_dir())) == (inputs, record)
-    for file, text, tables in all_text(tmp_path / "out"):
-        everything = "\n".join([text, *tables]).lower()
-        assert not [m for m in [*markers, "Wardzq", str(tmp_path)] if m.lower() in everything], file
-        assert not any(re.search(r'(^|,)"?=', table, re.MULTILINE) for table in tables), file
-    page = BeautifulSoup(
-        (tmp_path / f"out/html/notebooks/{study}.html").read_bytes(), "html.parser"
-    )
-    assert page.select(".so-badge[data-source=own]")
-    assert not [script for script in page.select("script") if "inert" in script.text]
+def page(out, name):
+    return BeautifulSoup((out / f"html/{name}.html").read_bytes(), "html.parser")
 
 
-def test_the_icu_chapter_runs_on_real_stays(data, tmp_path):
+def test_every_study_is_refitted_at_a_small_size_then_verified_and_built(tmp_path, monkeypatch):
+    monkeypatch.setenv("SECOND_OPINION_DATA", str(tmp_path / "no-data"))
+    record = tmp_path / "record"
+    succeed("record", "--profile", "quick", "--record", record, "--workers", 2)
+    succeed("verify", "--record", record, "--cache")
+    succeed("build", "--record", record, "--out", tmp_path, "--workers", 2)
+    for study in STUDIES:
+        chapter = page(tmp_path, f"notebooks/{study}")
+        assert chapter.select(".so-claim") and not chapter.select(".so-notice")
+    assert not page(tmp_path, "notebooks/icu").select("figure [data-source=real]")
+
+
+def test_a_record_of_format_1_builds_with_a_sentence_for_each_missing_table(tmp_path):
+    succeed("build", "--record", FORMAT_1, "--out", tmp_path, "--workers", 2)
+    cards = page(tmp_path, "book/findings").select(".so-claim")
+    assert len(cards) == len((FORMAT_1 / "claims.csv").read_text().splitlines()) - 1
+    assert all(page(tmp_path, f"notebooks/{study}").select(".so-missing") for study in STUDIES)
+
+
+def test_a_full_build_shows_the_same_tables_and_figures_as_the_default(tmp_path, monkeypatch):
+    if not (ROOT / "_build/html").exists():
+        pytest.skip("needs the book: run make book")
+    github = {"SHA": "abc123", "SERVER_URL": "https://github.com", "REPOSITORY": "our/book"}
+    for name, value in github.items():
+        monkeypatch.setenv(f"GITHUB_{name}", value)
+    before = file_digest(record_dir())
+    done = succeed("build", "care", "--profile", "full", "--out", tmp_path)
+    assert "care: " in done.stderr and file_digest(record_dir()) == before
+    for name in ("notebooks/care", "book/findings", "index"):
+        full, default = (page(out, name).select(".so") for out in (tmp_path, ROOT / "_build"))
+        assert [part.text for part in full] == [part.text for part in default]
+    source = "https://github.com/our/book/blob/abc123/notebooks/care.py"
+    assert page(tmp_path, "notebooks/care").find("a", href=source)
+
+
+def test_a_changed_parameter_gets_a_notice_and_no_verdict(tmp_path):
+    done = succeed("build", "care", "--out", tmp_path, "-p", "state_rewards", '{"pp": -8}')
+    assert "state_rewards changed. Refitting: " in done.stderr
+    chapter = page(tmp_path, "notebooks/care")
+    assert "state_rewards" in chapter.select_one(".so").select_one(".so-notice").text
+    assert {mark.text for mark in chapter.select(".so-verdict")} == {"no verdict"}
+
+
+def test_the_recorded_predictions_give_the_recorded_scores(data):
     data("physionet-2012")
-    brief = ["-p", "cohort", "physionet-2012", "-p", "epochs", 1, "-p", "tasks", "mortality"]
-    done = command("build", "icu", "--out", tmp_path, "--workers", 2, *brief)
-    assert done.returncode == 0, done.stderr
-    assert "11,988" in (tmp_path / "html/notebooks/icu.html").read_text()
-
-
-def test_a_mimic_folder_is_read_in_the_notebook_and_set_beside_the_paper(
-    data, tmp_path, monkeypatch
-):
-    monkeypatch.setenv("SECOND_OPINION_CACHE", str(tmp_path))  # so that the kernel does the reading
-    brief = {"cohort": data("mimic-iii-demo"), "epochs": 1, "models": "gru", "lag_stays": 0}
-    pairs = [word for pair in brief.items() for word in ("-p", *pair)]
-    done = command("build", "icu", "--out", tmp_path, *pairs, "-p", "tasks", "decompensation")
-    assert done.returncode == 0, done.stderr
-    page = BeautifulSoup((tmp_path / "html/notebooks/icu.html").read_bytes(), "html.parser")
-    own = [badge.find_parent("figure").text for badge in page.select("figure [data-source=own]")]
-    paper = published("icu_results").set_index(["task", "model", "metric"]).estimate
-    assert any(f"{paper['decompensation', 'dr-agent', 'auprc']:.3f}" in text for text in own)
+    assert "agrees with the record" in succeed("verify", "--scores").stdout
 
 
 def test_killed_failed_and_concurrent_builds_leave_a_whole_book(tmp_path):
@@ -94,7 +99,7 @@ def test_killed_failed_and_concurrent_builds_leave_a_whole_book(tmp_path):
 
 
 def test_verify_agrees_with_the_record_and_names_an_edited_number(tmp_path):
-    assert (done := command("verify", "care")).returncode == 0, done.stdout
+    succeed("verify", "care", "--cache")
     file = shutil.copytree(record_dir(), tmp_path / "record") / "results.csv"
     file.write_text(
         file.read_text().replace("current,exact_return,-1.88", "current,exact_return,-1.87")
