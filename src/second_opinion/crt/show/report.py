@@ -1,0 +1,218 @@
+"""The report on a user's hospital: its answer, its cohort and its limits, from the gate alone."""
+
+import pandas as pd
+
+from second_opinion.audit.disclosure import SMALLEST, Gate
+from second_opinion.audit.results import Missing
+from second_opinion.crt.checks.claims import AUROC_MARGIN
+from second_opinion.crt.checks.own_data_tables import CHOSEN, SECOND
+from second_opinion.crt.show import report_evidence
+from second_opinion.crt.show.report_evidence import RULES, flag_scores, name_of, page, share
+from second_opinion.crt.show.words import with_interval
+from second_opinion.report import figures, shows, style
+
+STEADY = 100  # patients with each outcome; with fewer, a model's scores are rough
+_HEADLINES = {
+    "ahead": "The whole record ranks your patients better than the {rival}.",
+    "behind": "The whole record ranks your patients worse than the {rival}.",
+    "level": "The whole record ranks your patients no better than the {rival}.",
+    "unclear": "Your data cannot tell the whole record apart from the {rival}.",
+}
+_STANDINGS = {
+    "ahead": "That interval lies above 0, so chance is an unlikely explanation.",
+    "behind": "That interval lies below 0, so chance is an unlikely explanation.",
+    "level": f"That interval holds 0, and lies within ±{AUROC_MARGIN}.",
+    "unclear": "That interval holds 0, so either could be the better.",
+}
+
+
+def _comparison(gate: Gate, rival: str, prefix: str = "") -> str:
+    aurocs = gate.table(prefix + "auroc").set_index("model")
+    lead = gate.table(prefix + "leads", model=CHOSEN).iloc[0]
+    return (
+        f"The model's AUROC is {with_interval(aurocs.loc[CHOSEN])}, against "
+        f"{with_interval(aurocs.loc[rival])} for the {rival}: a lead of {with_interval(lead)}. "
+        + _STANDINGS[lead["standing"]]
+    )
+
+
+@shows
+def answer(gate: Gate) -> None:
+    """The answer, how sure it is, and on how many people it rests."""
+    settings = gate.table("settings").iloc[0]
+    cohort = gate.table("cohort").iloc[0]
+    rival = settings["rival"]
+    standing = gate.table("leads", model=CHOSEN)["standing"][0]
+    page.say(
+        f"This rests on about {page.count(cohort['patients'])} patients who received cardiac "
+        f"resynchronization therapy (CRT). About {page.count(cohort['events'])} of them had "
+        "reduced benefit: a weaker heart, or death within 18 months.",
+        lead=_HEADLINES[standing].format(rival=rival),
+    )
+    page.say(_comparison(gate, rival), lead="How sure.")
+    page.say(_flagging(gate, cohort), lead="What a flag means.")
+    if settings["validated"]:
+        page.say(_second_answer(gate, rival), lead="In the second cohort.")
+
+    rows = gate.table("auroc").set_index("model").loc[[CHOSEN, rival]].reset_index()
+    rows["label"] = rows["model"].map(name_of)
+    page.figure(
+        figures.forest(rows, "AUROC", reference=0.5),
+        "AUROC is the chance that a patient with reduced benefit is given a higher risk than one "
+        "without: 0.5 is a coin's toss, and 1 is perfect. Lines and brackets are 95% intervals. "
+        f"Counts are rounded to tens, and nothing rests on fewer than {SMALLEST} people.",
+        f"The AUROC of the model and of the {rival}, each with its interval.",
+    )
+
+
+def _flagging(gate: Gate, cohort: pd.Series) -> str:
+    try:
+        cells = gate.table("flags", model=CHOSEN, rule="flag-rate").iloc[0]
+    except Missing:
+        return (
+            f"The figures for flagging {RULES['flag-rate']} are withheld, because one of them "
+            f"would rest on fewer than {SMALLEST} people."
+        )
+    precision, low, high = share(cells["tp"], cells["fp"])
+    recall = flag_scores(cells)["recall"]
+    usual = cohort["events"] / (cohort["events"] + cohort["others"])
+    return (
+        f"If the model flags {RULES['flag-rate']}, as in the paper, {precision:.0%} ({low:.0%} to "
+        f"{high:.0%}) of those have reduced benefit, against {usual:.0%} of all your patients. "
+        f"It finds {recall[0]:.0%} of the patients with reduced benefit. A flag does not mean "
+        "that the patient would do as well without the device."
+    )
+
+
+def _second_answer(gate: Gate, rival: str) -> str:
+    try:
+        cohort = gate.table(SECOND + "cohort").iloc[0]
+    except Missing:
+        return f"It is left out, because it lacks {SMALLEST} new patients with each outcome."
+    return (
+        f"The frozen models were tested on about {page.count(cohort['patients'])} other patients, "
+        f"about {page.count(cohort['events'])} with reduced benefit. "
+        + _comparison(gate, rival, SECOND)
+    )
+
+
+@shows
+def exclusions(gate: Gate, prefix: str = "") -> None:
+    """Who is included, and with which outcome."""
+    cohort = gate.table(prefix + "cohort").iloc[0]
+    flow = gate.table(prefix + "exclusions").drop(columns="unit")
+    flow.columns = ["excluded", "patients", "remaining"]
+    page.table(flow, "The exclusions, in order. Rounded counts need not add up.")
+    if cohort["end_given"]:
+        end = "The extract is taken to end on the day that you gave."
+    else:
+        end = (
+            "The extract is taken to end on the latest date in your tables, and its deaths and "
+            "reports to be complete up to then."
+        )
+    page.say(
+        f"Of the included patients, {page.count(cohort['others'])} benefited, "
+        f"{page.count(cohort['died'])} died within 18 months, and "
+        f"{page.count(cohort['lvef_fell'])} survived with a lower ejection fraction. {end} "
+        "The terminal printed that day; a report holds no date."
+    )
+
+
+@shows
+def assumptions(gate: Gate, prefix: str = "") -> None:
+    """Every step that dropped or changed a row."""
+    flow = gate.table(prefix + "assumptions").rename(columns={"unit": "table"})
+    page.table(
+        flow[["table", "step", "removed or changed", "remaining"]],
+        "Every assumption that changed a row of your tables. Findings are the values read from "
+        "the text of notes. The command second-opinion check prints the exact counts of reading.",
+    )
+
+
+@shows
+def method(gate: Gate) -> None:
+    """How the models were chosen and tested."""
+    settings = gate.table("settings").iloc[0]
+    winners = ", ".join(map(style.label, settings["winners"].split(", ")))
+    text = (
+        "Each fifth of the patients was held out in turn. On the rest, a search chose the "
+        f"classifier with the best Fβ (β = {settings['beta']:g}), as in the paper. Chosen at "
+        f"least once: {winners}. The simple models are logistic regressions."
+    )
+    if settings["repeats"] > 1:
+        text += (
+            f" All this was done {settings['repeats']} times, with other seeds. Scores are means "
+            "over them, and counts are from the first."
+        )
+    page.say(text)
+
+
+@shows
+def limits(gate: Gate) -> None:
+    """The limits that apply to this data."""
+    settings = gate.table("settings").iloc[0]
+    cohort = gate.table("cohort").iloc[0]
+    page.say(
+        "So the model tells who does badly with a device, and not who would do better without.",
+        lead="Everyone was treated.",
+    )
+    lost = gate.table("exclusions")["removed or changed"].iloc[-1]
+    if pd.notna(lost):
+        page.say(
+            f"About {page.count(lost)} survivors were excluded for lack of one, while those who "
+            "died needed none. So reduced benefit is commoner here than among all your recipients, "
+            "and the risks and the precision are too high for them.",
+            lead="Follow-up ejection fractions are missing.",
+        )
+    if pd.notna(cohort["lvef_fell"]):
+        baseline = gate.table("auroc", model="baseline LVEF").iloc[0]
+        page.say(
+            "A baseline that is high by chance tends to be followed by a fall, whatever the "
+            f"device does. The baseline alone has an AUROC of {with_interval(baseline)}.",
+            lead="The outcome is measured from a predictor.",
+        )
+    if pd.isna(cohort["died"]):
+        page.say(
+            "If deaths outside the hospital are missing, those patients count as survivors.",
+            lead="Few deaths or none are recorded.",
+        )
+    if min(cohort["events"], cohort["others"]) < STEADY:
+        page.say(
+            f"With under {STEADY} patients of one outcome, another seed may choose another model, "
+            "and rounding to tens moves the shares. Go by the intervals.",
+            lead="The cohort is small.",
+        )
+    if not cohort["reviewed"]:
+        page.say(
+            "Rules read them from the reports, and one misread value can flip an outcome. The "
+            "command second-opinion findings writes a sheet for checking them.",
+            lead="Nobody has checked the ejection fractions.",
+        )
+    if cohort["absent"]:
+        page.say(
+            f"There is no table of {cohort['absent']}. The model, and any guideline criterion "
+            "that needs one, did without.",
+            lead="The record is incomplete.",
+        )
+    if not settings["validated"]:
+        page.say(
+            "A model often does worse in later years or elsewhere. Test it on a second cohort "
+            "with -p validate_on.",
+            lead="This is one cohort.",
+        )
+
+
+@shows
+def second_cohort(gate: Gate) -> None:
+    """The frozen models in the cohort of ``validate_on``."""
+    if not gate.table("settings")["validated"][0]:
+        raise Missing("None was given.")
+    theirs = gate.table(SECOND + "cohort").iloc[0]
+    text = "The model was chosen and fitted on all of the first cohort, and then left unchanged."
+    if theirs["absent"] != gate.table("cohort")["absent"][0]:
+        text += " The two cohorts do not have the same tables, which can shift its risks."
+    page.say(text)
+    report_evidence.flags(gate, SECOND)
+    report_evidence.calibration(gate, SECOND)
+    exclusions(gate, SECOND)
+    assumptions(gate, SECOND)
