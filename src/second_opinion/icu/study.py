@@ -8,6 +8,7 @@ from second_opinion.icu import commands
 from second_opinion.icu.checks.claims import CENTRAL, claims
 from second_opinion.icu.checks.protocol import plan_parts
 from second_opinion.icu.cohort import Cohort
+from second_opinion.icu.labels import task_names
 from second_opinion.runtime.parameters import defaults
 
 
@@ -57,10 +58,12 @@ STUDY = Study(
 def rerun(cohort: Cohort, **given: Any) -> Results:
     """The study on a cohort that is already loaded, such as MIMIC-III, and on no other.
 
-    Any of the chapter's parameters may be ``given``. The record is neither read nor written.
+    Every task gets the tuning and seeds that mortality does, unless other values of the chapter's
+    parameters are ``given``. The record is neither read nor written.
     """
     alone = {"cohort": cohort, "further_cohorts": [], "lag_stays": 0}
-    parameters = defaults("icu") | alone | given
+    thorough = dict.fromkeys(["tuned_tasks", "seeded_tasks"], task_names(cohort))
+    parameters = defaults("icu") | alone | thorough | given
     done: dict[str, Results] = {}
     for part in plan_parts(parameters):
         done[part.name] = part.run(STUDY.name, done)

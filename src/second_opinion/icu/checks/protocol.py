@@ -145,6 +145,7 @@ def _check(parameters: Parameters, source: Source) -> None:
         "variants": variants,
         "hourly_variants": variants,
         "all_epochs": list(RULES),
+        "tuned_tasks": list(RULES),
         "seeded_tasks": list(RULES),
         "ensembles": list(ENSEMBLES),
     }
@@ -250,7 +251,8 @@ class TaskPlan:
             seeds = 1
         if self.task in STAND_INS and model != "dr-agent/all-epochs":
             width = min(width, self.parameters["stand_in_width"])
-        return replace(protocol, splits=splits, seeds=seeds, max_width=width)
+        settings = protocol.settings if self.task in self.parameters["tuned_tasks"] else 1
+        return replace(protocol, settings=settings, splits=splits, seeds=seeds, max_width=width)
 
     def training(self, name: str) -> dict[str, Any]:
         """The arguments of a part that fits one model: those that the model has a use for."""
