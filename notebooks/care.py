@@ -68,11 +68,12 @@ alpha = 0.2  # the paper's learning rate, audited over many seeds
 gamma = 0.2  # its discount
 epsilon = 0.1  # its chance of exploring
 episodes = 2000  # episodes in one training
-tuning_runs = 100  # trainings for each candidate setting
+tuning_runs = 1000  # trainings for each candidate setting
 runs = 10000  # runs of 100 episodes that each policy plays
 seeds = 1000  # independent trainings in the audit
 draws = 2000  # resamples or posterior draws behind each interval
-logs = 200  # simulated logs on which the intervals are checked
+repeats = 100  # repeats of the choice of a best-trained agent
+logs = 1000  # simulated logs on which the intervals are checked
 seed = 0  # fixes everything random
 
 # %%

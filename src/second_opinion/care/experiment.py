@@ -1,6 +1,4 @@
-"""The paper's experiment: tune, train, play each policy a million times, test, and list the
-commonest episodes.
-"""
+"""The paper's experiment: tune, train, play each policy, test, and list the commonest episodes."""
 
 import heapq
 import warnings
@@ -16,25 +14,25 @@ from second_opinion.care.episodes import first_steps
 from second_opinion.care.fast.kernels import cumulative, walk
 from second_opinion.care.learners import LEARNERS, Agents, Settings, learn, tune
 from second_opinion.care.mdp import MDP, TAU, shares
-from second_opinion.care.privacy import showable, small
 from second_opinion.care.solver import choices, exact_return, require_ending
-from second_opinion.errors import InputError
 from second_opinion.runtime.jobs import run_jobs
 from second_opinion.runtime.seeds import seed_for
 
 TESTED = ["current", *LEARNERS]
-AGENTS, RUN_LENGTH, BLOCK = (
-    100,
-    100,
-    1000,
-)  # agents trained at the end; episodes in a run; runs held in memory
+AGENTS = 100  # trained with the chosen settings, of which the best is kept
+RUN_LENGTH = 100  # episodes in a run
+BLOCK = 1000  # runs held in memory at once
+
+#: A whole episode's probability, and its steps as flat indices into (S, A, S + 1).
 Variant = tuple[float, tuple[int, ...]]
 
 
 @dataclass(frozen=True)
 class Experiment:
-    """Each learner's tuned ``settings``, ``search`` scores and ``agents``; all ``policies``; and
-    for the paper's four, the mean return of each of its ``runs`` and the commonest ``variants``.
+    """Each learner's tuned ``settings``, ``search`` scores and ``agents``, and all ``policies``.
+
+    For the paper's four policies, ``runs`` holds the mean return of each run, and ``variants`` the
+    commonest episodes (its Tables 6 to 8).
     """
 
     mdp: MDP
@@ -46,61 +44,75 @@ class Experiment:
     variants: pd.DataFrame
 
 
-def require_sizes(**sizes: int) -> None:
-    """Refuse an effort too small to have a spread, before any work is done."""
-    for name, size in sizes.items():
-        if size < 2:
-            raise InputError(f"Parameter {name} is {size}. Give 2 or more.")
+def _outcomes(mdp: MDP, policy: np.ndarray) -> np.ndarray:
+    """``P(a, s' | s)`` under a policy, with a row for each state."""
+    return (policy[..., None] * mdp.transitions).reshape(len(mdp.states), -1)
 
 
 def commonest_variants(mdp: MDP, policy: np.ndarray, count: int = 5) -> list[Variant]:
-    """The likeliest whole episodes, as their exact probability and steps.
+    """The likeliest whole episodes.
 
     A step can only lower a probability, so extending the likeliest beginning first finds them in
-    order.
+    order. The heap gives its smallest item first, so it holds the probabilities negated.
     """
-    joint, tau = (policy[..., None] * mdp.transitions).reshape(len(mdp.states), -1), len(mdp.states)
-    queue: list[tuple[float, tuple[int, ...], int]] = [
-        (-p, (), s) for s, p in enumerate(shares(mdp.starts)) if p
-    ]
-    heapq.heapify(queue)
+    outcomes = _outcomes(mdp, policy)
+    tau, width = outcomes.shape
+    beginnings: list[tuple[float, tuple[int, ...], int]] = []
+    for s, chance in enumerate(shares(mdp.starts)):
+        if chance:
+            heapq.heappush(beginnings, (-chance, (), s))
     found: list[Variant] = []
-    while queue and len(found) < count:
-        minus_p, steps, s = heapq.heappop(queue)
+    while beginnings and len(found) < count:
+        negated, steps, s = heapq.heappop(beginnings)
         if s == tau:
-            found.append((-minus_p, steps))
+            found.append((-negated, steps))
             continue
-        for i in np.flatnonzero(joint[s]).tolist():
-            heapq.heappush(
-                queue, (minus_p * joint[s, i], (*steps, s * joint.shape[1] + i), i % (tau + 1))
-            )
+        for outcome in np.flatnonzero(outcomes[s]).tolist():
+            longer = (*steps, s * width + outcome)
+            following = outcome % (tau + 1)
+            heapq.heappush(beginnings, (negated * outcomes[s, outcome], longer, following))
     return found
 
 
+def _in_words(mdp: MDP, steps: tuple[int, ...]) -> str:
+    """A variant as the paper writes it: (state, measure, next state) for each step."""
+    states = (*mdp.states, TAU)
+    triples = zip(*np.unravel_index(steps, mdp.counts.shape), strict=True)
+    return " ".join(f"({states[s]}, {mdp.measures[a]}, {states[t]})" for s, a, t in triples)
+
+
+def _times_played(variant: tuple[int, ...], steps: np.ndarray, first: np.ndarray) -> int:
+    """How many of the episodes, which begin at ``first`` in ``steps``, are this variant."""
+    matching = first
+    for offset, step in enumerate(variant):
+        matching = matching[steps[matching + offset] == step]
+    return len(matching)
+
+
 def play(mdp: MDP, policy: np.ndarray, runs: int, seed: int = 0) -> tuple[np.ndarray, pd.DataFrame]:
-    """The mean return in each run of 100 episodes, and the commonest variants with how often each
-    was played.
-    """
+    """The mean return in each run of 100 episodes, and how often the commonest variants came up."""
     require_ending(mdp, policy, "Under a policy to be played")
-    rng, variants, means = np.random.default_rng(seed), commonest_variants(mdp, policy), []
-    outcomes = cumulative((policy[..., None] * mdp.transitions).reshape(len(mdp.states), -1))
-    counts = np.zeros(len(variants), int)
+    rng = np.random.default_rng(seed)
+    starts = cumulative(shares(mdp.starts))
+    outcomes = cumulative(_outcomes(mdp, policy))
+    chances, variants = zip(*commonest_variants(mdp, policy), strict=True)
+    played = np.zeros(len(variants), int)
+    means = []
     for done in range(0, runs, BLOCK):
-        steps = walk(
-            cumulative(shares(mdp.starts)), outcomes, min(BLOCK, runs - done) * RUN_LENGTH, rng
-        )
+        steps = walk(starts, outcomes, min(BLOCK, runs - done) * RUN_LENGTH, rng)
         first = first_steps(steps, len(mdp.states))
-        means.append(
-            np.add.reduceat(mdp.step_rewards.ravel()[steps], first[::RUN_LENGTH]) / RUN_LENGTH
-        )
-        for v, (_, variant) in enumerate(variants):
-            matching = first
-            for offset, step in enumerate(variant):
-                matching = matching[steps[matching + offset] == step]
-            counts[v] += len(matching)
-    return np.concatenate(means), pd.DataFrame(variants, columns=["probability", "steps"]).assign(
-        played=counts
-    )
+        rewards = mdp.step_rewards.ravel()[steps]
+        means.append(np.add.reduceat(rewards, first[::RUN_LENGTH]) / RUN_LENGTH)
+        played += [_times_played(variant, steps, first) for variant in variants]
+    words = [_in_words(mdp, variant) for variant in variants]
+    table = pd.DataFrame({"variant": words, "played": played, "probability": chances})
+    return np.concatenate(means), table
+
+
+def best_policy(mdp: MDP, agents: Agents, scores: np.ndarray) -> np.ndarray:
+    """The policy of the agent with the highest score, among those whose episodes end."""
+    endless = np.isnan(exact_return(mdp, agents.policies))
+    return agents.policies[np.where(endless, -np.inf, scores).argmax()]
 
 
 def run_experiment(
@@ -113,77 +125,47 @@ def run_experiment(
 ) -> Experiment:
     """Add the learners' policies to ``policies``, and play them beside ``random`` and ``current``.
 
-    A learner's policy is that of its best-trained agent: the highest training return of 100 whose
-    episodes end.
+    A learner's policy is that of its best-trained agent: the highest training return of 100.
     """
     shared = {"mdp": mdp, "runs": tuning_runs, "episodes": episodes, "seed": seed}
-    tuned, searches = zip(*run_jobs(tune, [{"learner": x} for x in LEARNERS], shared), strict=True)
-    settings, agents, policies = dict(zip(LEARNERS, tuned, strict=True)), {}, dict(policies)
-    for learner in LEARNERS:
-        agents[learner] = trained = learn(
-            mdp, learner, settings[learner], AGENTS, seed_for(seed, "final")
-        )
-        endless = np.isnan(exact_return(mdp, trained.policies))
-        policies[learner] = trained.policies[np.where(endless, -np.inf, trained.scores).argmax()]
-    played = {
-        name: play(mdp, policies[name], runs, seed_for(seed, name)) for name in ("random", *TESTED)
-    }
-    means = pd.DataFrame({name: means for name, (means, _) in played.items()})
-    variants = pd.concat(
-        [table.assign(policy=name) for name, (_, table) in played.items()], ignore_index=True
-    )
-    return Experiment(
-        mdp, settings, pd.concat(searches, ignore_index=True), agents, policies, means, variants
-    )
+    tuned = run_jobs(tune, [{"learner": learner} for learner in LEARNERS], shared)
+    search = pd.concat([scores for _, scores in tuned], ignore_index=True)
+
+    policies = dict(policies)
+    settings = {}
+    agents = {}
+    for learner, (chosen, _) in zip(LEARNERS, tuned, strict=True):
+        settings[learner] = chosen
+        agents[learner] = learn(mdp, learner, chosen, AGENTS, seed_for(seed, "final"))
+        policies[learner] = best_policy(mdp, agents[learner], agents[learner].scores)
+
+    means = {}
+    tables = []
+    for name in ("random", *TESTED):
+        means[name], table = play(mdp, policies[name], runs, seed_for(seed, name))
+        tables.append(table.assign(policy=name))
+    variants = pd.concat(tables, ignore_index=True)
+    return Experiment(mdp, settings, search, agents, policies, pd.DataFrame(means), variants)
 
 
 def reward_table(experiment: Experiment) -> pd.DataFrame:
-    """The paper's Table 4: each policy's mean return when played, with a 95% interval, and its
-    exact return.
-    """
-    mean, error = experiment.runs.mean(), 1.96 * experiment.runs.sem()
-    exact = [float(exact_return(experiment.mdp, experiment.policies[name])) for name in mean.index]
-    table = pd.DataFrame(
-        {"estimate": mean, "low": mean - error, "high": mean + error, "exact": exact}
-    )
-    return table.reset_index(names="policy")
+    """The paper's Table 4: each policy's mean return with a 95% interval, and its exact return."""
+    rows = []
+    for name in experiment.runs.columns:
+        mean = experiment.runs[name].mean()
+        error = 1.96 * stats.sem(experiment.runs[name])
+        exact = float(exact_return(experiment.mdp, experiment.policies[name]))
+        rows.append((name, mean, mean - error, mean + error, exact))
+    return pd.DataFrame(rows, columns=["policy", "estimate", "low", "high", "exact"])
 
 
 def policy_table(mdp: MDP, policies: Mapping[str, np.ndarray]) -> pd.DataFrame:
-    """The paper's Table 5: the measure in each state, for the policies that leave nothing to
-    chance.
-    """
-    fixed = {
-        name: policy for name, policy in policies.items() if name not in ("random", "staff-mix")
-    }
-    return pd.DataFrame(
-        [{"policy": name, **choices(mdp, policy)} for name, policy in fixed.items()]
-    )
-
-
-def variant_table(experiment: Experiment, private: bool = False) -> pd.DataFrame:
-    """The paper's Tables 6 to 8. A ``private`` table has no figures for a variant that rests on a
-    small count.
-    """
-    mdp, table = experiment.mdp, experiment.variants
-    names, allowed = (
-        (*mdp.states, TAU),
-        showable(mdp, private) & ~(private & small(mdp.starts).any()),
-    )
-    paths = [
-        list(zip(*np.unravel_index(steps, mdp.counts.shape), strict=True))
-        for steps in table["steps"]
-    ]
-    words = [
-        " ".join(f"({names[s]}, {mdp.measures[a]}, {names[t]})" for s, a, t in path)
-        for path in paths
-    ]
-    shown = pd.Series([all(allowed[s, a] for s, a, _ in path) for path in paths])
-    figures = {
-        "played": table["played"].astype("Int64").where(shown),
-        "probability": table["probability"].where(shown),
-    }
-    return table[["policy"]].assign(variant=words, **figures)
+    """The paper's Table 5: the measure that each policy takes in each state, and its return."""
+    rows = []
+    for name, policy in policies.items():
+        value = float(exact_return(mdp, policy))
+        rows.append({"policy": name, **choices(mdp, policy), "return": value})
+    return pd.DataFrame(rows)
 
 
 def anova(runs: pd.DataFrame) -> float:
@@ -193,16 +175,12 @@ def anova(runs: pd.DataFrame) -> float:
 
 
 def tukey(runs: pd.DataFrame) -> pd.DataFrame:
-    """Tukey's test: each pair's difference in mean return, with simultaneous 95% intervals."""
+    """Tukey's test: a ``policy``'s mean return ``minus`` another's, with joint 95% intervals."""
     with warnings.catch_warnings(action="ignore"):
         test = stats.tukey_hsd(*runs.to_numpy().T)
-        columns = test.statistic, *test.confidence_interval(), test.pvalue
-    pairs = combinations(enumerate(runs.columns), 2)
-    rows = [(f"{b} minus {a}", *(column[j, i] for column in columns)) for (i, a), (j, b) in pairs]
-    return pd.DataFrame(rows, columns=["comparison", "estimate", "low", "high", "p"])
-
-
-def anova_by_runs(runs: pd.DataFrame) -> pd.DataFrame:
-    """The ANOVA's p-value had the simulation stopped sooner."""
-    sizes = np.unique(np.geomspace(2, len(runs), 60).round().astype(int))
-    return pd.DataFrame({"runs": sizes, "p": [anova(runs.head(size)) for size in sizes]})
+        low, high = test.confidence_interval()
+    rows = []
+    for i, j in combinations(range(len(runs.columns)), 2):
+        numbers = test.statistic[j, i], low[j, i], high[j, i], test.pvalue[j, i]
+        rows.append((runs.columns[j], runs.columns[i], *numbers))
+    return pd.DataFrame(rows, columns=["policy", "minus", "estimate", "low", "high", "p"])

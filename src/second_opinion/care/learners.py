@@ -42,11 +42,20 @@ class Settings:
     episodes: int = 2000
     halving: float = np.inf
 
+    def __post_init__(self) -> None:
+        for name in SEARCH:
+            if not 0 <= getattr(self, name) <= 1:
+                raise InputError(f"{name} is {getattr(self, name)}. Give one between 0 and 1.")
+        if self.episodes < 1:
+            raise InputError(f"episodes is {self.episodes}. Give 1 or more.")
+
 
 @dataclass(frozen=True)
 class Agents:
-    """Values ``q`` and greedy ``policies`` (agents, S, A), and the mean return during training:
-    ``scores`` for each agent, and the ``curve`` for each episode."""
+    """Trained agents' values ``q`` and greedy ``policies``, both (agents, S, A).
+
+    The mean return during training is in ``scores`` for each agent, and ``curve`` for each episode.
+    """
 
     q: np.ndarray
     policies: np.ndarray
@@ -56,34 +65,24 @@ class Agents:
 
 def learn(mdp: MDP, learner: str, settings: Settings, agents: int = 1, seed: int = 0) -> Agents:
     """Train independent agents on episodes drawn from ``mdp``."""
-    alpha, gamma, epsilon = rates = (
-        float(settings.alpha),
-        float(settings.gamma),
-        float(settings.epsilon),
+    if learner not in LEARNERS or agents < 1:
+        raise InputError(f"Cannot train {agents} {learner} agents. Ask for some of {LEARNERS}.")
+    episode = np.arange(settings.episodes)
+    q, returns_by_agent, returns_by_episode = train(
+        starts=cumulative(shares(mdp.starts)),
+        transitions=cumulative(mdp.transitions),
+        rewards=mdp.step_rewards,
+        available=mdp.uses > 0,
+        sarsa=learner == "sarsa",
+        alpha=float(settings.alpha),
+        halving=float(settings.halving),
+        gamma=float(settings.gamma),
+        epsilons=settings.epsilon / np.cbrt(1 + episode / (25 * settings.halving)),
+        agents=agents,
+        rng=np.random.default_rng(seed_for(seed, learner)),
     )
-    if (
-        learner not in LEARNERS
-        or not all(0 <= x <= 1 for x in rates)
-        or min(settings.episodes, agents) < 1
-    ):
-        raise InputError(
-            f"Cannot train {agents} {learner} agents with {settings}. Name one of {LEARNERS}, "
-            "keep alpha, gamma and epsilon between 0 and 1, and ask for at least one agent and "
-            "episode."
-        )
-    halving = float(settings.halving)
-    epsilons = epsilon / np.cbrt(1 + np.arange(settings.episodes) / (25 * halving))
-    world = (
-        cumulative(shares(mdp.starts)),
-        cumulative(mdp.transitions),
-        mdp.step_rewards,
-        mdp.uses > 0,
-    )
-    rng = np.random.default_rng(seed_for(seed, learner))
-    q, scores, curve = train(
-        *world, learner == "sarsa", alpha, halving, gamma, epsilons, agents, rng
-    )
-    return Agents(q, greedy(mdp, q), scores / settings.episodes, curve / agents)
+    scores = returns_by_agent / settings.episodes
+    return Agents(q, greedy(mdp, q), scores, returns_by_episode / agents)
 
 
 def tune(
@@ -93,15 +92,17 @@ def tune(
 
     Returns the choice, and every candidate's score with its 95% interval.
     """
-    settings, scores, rows = Settings(alpha=0.1, epsilon=0.1, episodes=episodes), {}, []
+    settings = Settings(alpha=0.1, epsilon=0.1, episodes=episodes)
+    scores: dict[Settings, np.ndarray] = {}
+    rows = []
     for name, values in SEARCH.items():
         candidates = [replace(settings, **{name: value}) for value in values]
         for value, candidate in zip(values, candidates, strict=True):
             if candidate not in scores:
                 scores[candidate] = learn(mdp, learner, candidate, runs, seed).scores
-            mean, error = scores[candidate].mean(), 1.96 * scores[candidate].std() / runs**0.5
+            mean = scores[candidate].mean()
+            error = 1.96 * scores[candidate].std() / np.sqrt(runs)
             rows.append((learner, name, value, mean, mean - error, mean + error))
         settings = max(candidates, key=lambda candidate: scores[candidate].mean())
-    return settings, pd.DataFrame(
-        rows, columns=["policy", "setting", "value", "estimate", "low", "high"]
-    )
+    columns = ["policy", "setting", "value", "estimate", "low", "high"]
+    return settings, pd.DataFrame(rows, columns=columns)

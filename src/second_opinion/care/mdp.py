@@ -16,6 +16,8 @@ import numpy as np
 from second_opinion.audit.papers import published
 
 TAU = "Tau"
+TALK = "talk to the client"
+NO_MEASURE = "no measure taken"
 PREVENTIVE = "preventive measures"
 
 
@@ -65,9 +67,14 @@ class MDP:
 
     def rescaled(self, measures: float = 1, aggression: float = 1) -> "MDP":
         """This MDP with the measures' costs and the penalties for aggression multiplied."""
-        states = {s: r if s == TAU else r * aggression for s, r in self.rewards.states.items()}
-        costs = {a: r * measures for a, r in self.rewards.measures.items()}
-        return replace(self, rewards=Rewards(states, costs))
+        penalties = {s: reward * aggression for s, reward in self.rewards.states.items()}
+        penalties[TAU] = self.rewards.states[TAU]
+        costs = {a: reward * measures for a, reward in self.rewards.measures.items()}
+        return replace(self, rewards=Rewards(penalties, costs))
+
+    def with_equal_starts(self) -> "MDP":
+        """This MDP with episodes that start equally often in every state."""
+        return replace(self, starts=np.sign(self.starts))
 
 
 def paper_rewards() -> Rewards:
@@ -83,7 +90,15 @@ def published_mdp(rewards: Rewards | None = None) -> MDP:
     its inflow.
     """
     table = published("care_transitions").query("measure != @PREVENTIVE")
-    states, measures = tuple(table["state"].unique()), tuple(table["measure"].unique())
+    states = tuple(table["state"].unique())
+    measures = tuple(table["measure"].unique())
     counts = np.ascontiguousarray(table[[*states, TAU]]).reshape(len(states), len(measures), -1)
-    starts = counts.sum((1, 2)) - counts.sum((0, 1))[:-1]
-    return MDP(states, measures, counts, starts, rewards or paper_rewards())
+    outflow = counts.sum(axis=(1, 2))
+    inflow = counts.sum(axis=(0, 1))[:-1]
+    return MDP(states, measures, counts, outflow - inflow, rewards or paper_rewards())
+
+
+def paper_policy() -> dict[str, str]:
+    """The measure that the paper gives as current practice in each state."""
+    policies = published("care_current_policy", index_col="episodes")
+    return policies.drop(columns="source").loc["all"].to_dict()

@@ -19,29 +19,33 @@ TIE_COST = 1e-9
 
 
 def greedy(mdp: MDP, scores: np.ndarray) -> np.ndarray:
-    """The policy that takes the available measure with the highest score (..., S, A), the first if
-    tied.
-    """
-    best = np.where(mdp.uses > 0, scores, -np.inf).argmax(-1)
-    return np.eye(len(mdp.measures))[best] * (mdp.uses > 0)
+    """The policy that takes the best available measure by ``scores``; the first if tied."""
+    available = mdp.uses > 0
+    best = np.where(available, scores, -np.inf).argmax(-1)
+    return np.eye(len(mdp.measures))[best] * available
 
 
 def fixed_policy(mdp: MDP, choices: Mapping[str, str]) -> np.ndarray:
     """The policy that takes the measure named for each state."""
-    return np.eye(len(mdp.measures))[[mdp.measures.index(choices[state]) for state in mdp.states]]
+    taken = [mdp.measures.index(choices[state]) for state in mdp.states]
+    return np.eye(len(mdp.measures))[taken]
 
 
 def choices(mdp: MDP, policy: np.ndarray) -> dict[str, str]:
     """The measure that a policy takes in each state, or ``several`` if chance decides."""
-    names = np.where(policy.max(-1) < 1, "several", np.take(mdp.measures, policy.argmax(-1)))
+    likeliest = np.take(mdp.measures, policy.argmax(-1))
+    names = np.where(policy.max(-1) < 1, "several", likeliest)
     return dict(zip(mdp.states, names.tolist(), strict=True))
 
 
 def _reaching(moves: np.ndarray, targets: np.ndarray) -> np.ndarray:
     """The states from which some sequence of ``moves`` (..., S, S) leads to one of ``targets``."""
-    while ((wider := targets | (moves & targets[..., None, :]).any(-1)) != targets).any():
+    while True:
+        one_move_away = (moves & targets[..., None, :]).any(-1)
+        wider = targets | one_move_away
+        if (wider == targets).all():
+            return wider
         targets = wider
-    return targets
 
 
 def state_values(
@@ -56,10 +60,13 @@ def state_values(
     step = np.einsum("...sa,...sat->...st", policy, mdp.transitions)
     reward = (policy * _mean_rewards(mdp)).sum(-1) - step_cost
     moves = step[..., :-1]
-    sound = _reaching(moves > 0, step[..., -1] > 0) if gamma == 1 else policy.sum(-1) > 0
+    has_measure = policy.sum(-1) > 0
+    can_end = _reaching(moves > 0, step[..., -1] > 0)
+    sound = can_end if gamma == 1 else has_measure
     undefined = _reaching(moves > 0, ~sound)
     system = np.eye(len(mdp.states)) - gamma * moves * ~undefined[..., None]
-    return np.where(undefined, np.nan, np.linalg.solve(system, reward[..., None])[..., 0])
+    values = np.linalg.solve(system, reward[..., None])[..., 0]
+    return np.where(undefined, np.nan, values)
 
 
 def _mean_rewards(mdp: MDP) -> np.ndarray:
@@ -74,18 +81,18 @@ def action_values(mdp: MDP, values: np.ndarray, gamma: float = 1) -> np.ndarray:
 
 def exact_return(mdp: MDP, policy: np.ndarray) -> np.ndarray:
     """The expected undiscounted return of an episode: by this, policies are compared."""
-    return np.where(mdp.starts > 0, shares(mdp.starts) * state_values(mdp, policy), 0).sum(-1)
+    weighted = shares(mdp.starts) * state_values(mdp, policy)
+    return np.where(mdp.starts > 0, weighted, 0).sum(-1)
 
 
 def optimal_policy(mdp: MDP, gamma: float = 1) -> np.ndarray:
-    """Policy iteration. It starts from the staff's own mix, under which every observed episode
-    ended.
-    """
+    """Policy iteration, from the staff's own mix, under which every observed episode ended."""
     seen = mdp.uses.any(-1)
     values = state_values(mdp, mdp.uses, gamma, TIE_COST)
     while True:
         policy = greedy(mdp, action_values(mdp, values, gamma))
-        values, before = state_values(mdp, policy, gamma, TIE_COST), values
+        before = values
+        values = state_values(mdp, policy, gamma, TIE_COST)
         if np.isnan(values[seen]).any():
             raise InputError(
                 "These rewards make it pay to prolong an episode, so the best policy's episodes "
@@ -97,9 +104,7 @@ def optimal_policy(mdp: MDP, gamma: float = 1) -> np.ndarray:
 
 
 def baselines(mdp: MDP, current: Mapping[str, str] | None = None) -> dict[str, np.ndarray]:
-    """The policies that need no learning. Unless it is stated, ``current`` is the most frequent
-    measure.
-    """
+    """The policies that need no learning. ``current`` is the most frequent, unless it is stated."""
     frequent = greedy(mdp, mdp.uses)
     return {
         "random": shares(mdp.uses > 0),
@@ -114,9 +119,9 @@ def require_ending(mdp: MDP, policy: np.ndarray, context: str) -> None:
     """Refuse a policy whose episodes never end. ``context`` opens the message."""
     if np.isnan(exact_return(mdp, policy)):
         step = np.einsum("sa,sat->st", policy, mdp.transitions)
-        state = mdp.states[
-            np.argmin(_reaching(step[:, :-1] > 0, step[:, -1] > 0) | ~mdp.uses.any(-1))
-        ]
+        can_end = _reaching(step[:, :-1] > 0, step[:, -1] > 0)
+        stuck = mdp.uses.any(-1) & ~can_end
+        state = mdp.states[stuck.argmax()]
         raise InputError(
             f"{context}, episodes never end: in the data, {choices(mdp, policy)[state]!r} after "
             f"{state!r} never leads on to Tau. Use a longer log or a smaller gap_days, or merge "

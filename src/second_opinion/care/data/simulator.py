@@ -1,5 +1,4 @@
-"""An incident log of the paper's size, drawn from the published counts, whose true policy values
-are known.
+"""An incident log of the paper's size, drawn from the published counts, with its truth known.
 
 Clients differ in how many episodes they have, and in how readily these end. Each incident is mild
 or severe, which the log does not record. With ``z = 1`` for a severe incident, an episode ends with
@@ -27,14 +26,19 @@ from second_opinion.care.solver import exact_return
 
 CALM = np.array([-0.4, 0.0, 0.4])  # three equally common kinds of client, in log odds
 SEVERITY = 3.0
-MINUTES, DAYS, GAP = 24 * 60, 1096, 9
-MISSING, PREVENTED, SECOND_MEASURE = 0.09, 0.025, 0.3
+DAY = 24 * 60  # minutes
+PERIOD = 1096 * DAY
+GAP = 9
+MISSING = 0.09  # the share of episodes with a missing measure
+PREVENTED = 0.025  # and with a preventive one
+SECOND_MEASURE = 0.3  # how often talking is listed with another measure, which does nothing
 
 
 @dataclass(frozen=True)
 class Simulation:
-    """A ``log``, whether each of its incidents was ``severe``, and the ``truth``: an MDP for each
-    kind of client, of what a measure does when it is taken whatever the severity.
+    """A ``log``, whether each of its incidents was ``severe``, and the ``truth``.
+
+    The truth is an MDP for each kind of client: what a measure does if taken whatever the severity.
     """
 
     log: Log
@@ -50,42 +54,79 @@ class Simulation:
 
 @cache
 def _world(confounding: float) -> tuple[MDP, np.ndarray]:
-    """The truth, and the chance (kinds, S, A, 2, S + 1) of each measure, severity and next state in
-    a state.
-    """
+    """The truth, and ``P(a, z, s' | s)`` for each kind of client, as (kinds, S, A, 2, S + 1)."""
     mdp = published_mdp()
     cost = -np.array([mdp.rewards.measures[measure] for measure in mdp.measures])
     severe = 0.5 + 0.45 * confounding * (cost - 1)
     given = np.stack([1 - severe, severe], -1)  # P(z | a)
-    seen, shift = mdp.transitions[..., -1], np.array([0, -SEVERITY])
-    theta = newton(
-        lambda x: (given * expit(x[..., None] + shift)).sum(-1) - seen, logit(seen) + SEVERITY / 2
-    )
+    shift = np.array([0, -SEVERITY])
+    seen = mdp.transitions[..., -1]
+
+    def error(theta: np.ndarray) -> np.ndarray:
+        """An average client's chance of calm, minus the published one."""
+        return (given * expit(theta[..., None] + shift)).sum(-1) - seen
+
+    theta = newton(error, logit(seen) + SEVERITY / 2)
     ends = expit(theta[..., None] + shift + CALM[:, None, None, None])[..., None]
-    outcomes = np.concatenate([(1 - ends) * shares(mdp.counts[..., None, :-1]), ends], -1)
+    goes_on = (1 - ends) * shares(mdp.counts[..., None, :-1])
+    outcomes = np.concatenate([goes_on, ends], -1)  # P(s' | s, a, z)
     acting = shares(mdp.uses)[..., None] * given  # P(a, z | s)
     truth = np.einsum("sz,ksazt->ksat", acting.sum(1), outcomes)
     return replace(mdp, counts=truth), acting[..., None] * outcomes
 
 
 def _times(client: np.ndarray, opens: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """Times within three years: more than nine days before an incident that ``opens`` an episode,
-    else fewer.
-    """
-    head = np.flatnonzero(np.diff(client, prepend=-1))
-    floor = opens * (GAP * MINUTES + 2)
-    inside = ~opens * GAP * MINUTES * rng.random(len(client)) ** 2
-    free = DAYS * MINUTES - np.add.reduceat(floor + 1, head)
-    inside *= (free / np.maximum(np.add.reduceat(inside, head), free))[
-        client
-    ]  # the busiest clients must fit
+    """Times in three years, with over nine days before each incident that ``opens`` an episode."""
+    head = np.flatnonzero(np.diff(client, prepend=-1))  # each client's first incident
+
+    def by_client(minutes: np.ndarray) -> np.ndarray:
+        return np.add.reduceat(minutes, head)
+
+    least = opens * (GAP * DAY + 2) + 1
+    free = PERIOD - by_client(least)
+
+    # Waits inside an episode are mostly short, and shrink if a busy client would not fit.
+    inside = ~opens * GAP * DAY * rng.random(len(client)) ** 2
+    shrinking = free / np.maximum(by_client(inside), free)
+    inside *= shrinking[client]
+
+    # The time left over is shared among the calm spells, and one after the last incident.
     quiet = opens * rng.exponential(size=len(client))
-    quiet /= (np.add.reduceat(quiet, head) + rng.exponential(size=len(head)))[client]
-    waits = (floor + 1 + inside + quiet * (free - np.add.reduceat(inside, head))[client]).astype(
-        int
-    )
+    after_last = rng.exponential(size=len(head))
+    quiet /= (by_client(quiet) + after_last)[client]
+    left_over = free - by_client(inside)
+
+    waits = (least + inside + quiet * left_over[client]).astype(int)
     clock = waits.cumsum()
-    return np.datetime64("2015-01-01T00:00") + clock - (clock - waits)[head][client]
+    origin = (clock - waits)[head]
+    return np.datetime64("2015-01-01T00:00") + clock - origin[client]
+
+
+def _reported(
+    measures: tuple[str, ...],
+    measure: np.ndarray,
+    first: np.ndarray,
+    also_talk: float,
+    missing: float,
+    rng: np.random.Generator,
+) -> tuple[np.ndarray, tuple[tuple[str, ...], ...]]:
+    """What staff wrote down for each ``measure`` taken, as a ``Log``'s ``cell`` and ``cells``."""
+    talk, _, *others = measures  # the second is "no measure taken"
+    alone = [(name,) for name in measures]
+    with_talk = [(talk, other) for other in others]
+    cells = (*alone, *with_talk, (PREVENTIVE,), ())
+
+    chance = rng.random(len(measure))
+    luck = rng.random(len(first))
+    cell = measure.copy()
+    talked_too = (measure >= 2) & (chance < also_talk)
+    cell[talked_too] += len(others)
+    idle_second = (measure == 0) & (chance < SECOND_MEASURE)
+    cell[idle_second] = len(alone) + rng.integers(len(others), size=idle_second.sum())
+    cell[first[luck < MISSING + PREVENTED]] = cells.index((PREVENTIVE,))
+    cell[first[luck < MISSING]] = cells.index(())
+    cell[rng.random(len(measure)) < missing] = cells.index(())
+    return cell, cells
 
 
 def simulate_log(
@@ -95,8 +136,7 @@ def simulate_log(
     also_talk: float = 0,
     missing: float = 0,
 ) -> Simulation:
-    """Simulate three years. Each of the last three arguments, from 0 to 1, breaks one of the
-    paper's assumptions.
+    """Simulate three years. Each of the last three arguments, from 0 to 1, breaks an assumption.
 
     ``confounding``: staff keep costly measures for severe incidents. ``also_talk``: the share of
     other measures that are listed together with talking. ``missing``: each incident's own chance of
@@ -104,49 +144,32 @@ def simulate_log(
     """
     rng = np.random.default_rng(seed)
     truth, joint = _world(confounding)
-    n_states, n_measures = len(truth.states), len(truth.measures)
-    kinds, per_client = (
-        rng.integers(len(CALM), size=clients),
-        1 + np.minimum(rng.geometric(1 / 7.8, clients), 60),
-    )
-    ids = np.argsort(kinds, kind="stable")
-    starts, outcomes = (
-        cumulative(shares(truth.starts)),
-        cumulative(joint.reshape(len(CALM), n_states, -1)),
-    )
-    totals = np.bincount(kinds, per_client).astype(int)
-    steps = np.concatenate(
-        [walk(starts, outcomes[kind], n, rng) for kind, n in enumerate(totals) if n]
-    )
-    state, measure, severe, _ = np.unravel_index(steps, joint.shape[1:])
-    first, opens = first_steps(steps, n_states), np.zeros(len(steps), bool)
-    opens[first] = True
-    client = np.repeat(np.arange(clients), per_client[ids])[opens.cumsum() - 1]
+    n_states = len(truth.states)
+    kinds = rng.integers(len(CALM), size=clients)
+    n_episodes = 1 + np.minimum(rng.geometric(1 / 7.8, clients), 60)
 
-    # Cells list each measure alone (first talking, then no measure), then the rest with talking.
-    others = truth.measures[2:]
-    cells = (
-        *zip(truth.measures),
-        *((truth.measures[0], other) for other in others),
-        (PREVENTIVE,),
-        (),
-    )
-    chance, luck = rng.random(len(steps)), rng.random(len(first))
-    cell = np.where((measure >= 2) & (chance < also_talk), n_measures + measure - 2, measure)
-    idle = (measure == 0) & (chance < SECOND_MEASURE)
-    cell[idle] = n_measures + rng.integers(len(others), size=idle.sum())
-    cell[first[luck < MISSING + PREVENTED]] = len(cells) - 2
-    cell[first[luck < MISSING]] = cell[rng.random(len(steps)) < missing] = len(cells) - 1
-    log = Log(
-        ids[client], _times(client, opens, rng), state, cell, truth.states, cells, truth.rewards
-    )
+    # All episodes of one kind of client are played together, and then dealt out to the clients.
+    starts = cumulative(shares(truth.starts))
+    outcomes = cumulative(joint.reshape(len(CALM), n_states, -1))
+    totals = np.bincount(kinds, n_episodes).astype(int)
+    played = [walk(starts, outcomes[kind], n, rng) for kind, n in enumerate(totals) if n]
+    steps = np.concatenate(played)
+    state, measure, severe, _ = np.unravel_index(steps, joint.shape[1:])
+    first = first_steps(steps, n_states)
+    opens = np.zeros(len(steps), bool)
+    opens[first] = True
+    ids = np.argsort(kinds, kind="stable")
+    client_of_episode = np.repeat(np.arange(clients), n_episodes[ids])
+    client = client_of_episode[opens.cumsum() - 1]
+
+    cell, cells = _reported(truth.measures, measure, first, also_talk, missing, rng)
+    times = _times(client, opens, rng)
+    log = Log(ids[client], times, state, cell, truth.states, cells, truth.rewards)
     return Simulation(log, severe.astype(bool), truth)
 
 
 def example_client(gap_days: float = GAP, incidents: int = 11) -> pd.DataFrame:
-    """The last incidents of the busiest client of a small simulated log, with the ``episode`` of
-    each.
-    """
+    """The last incidents of a small log's busiest client, with the ``episode`` of each."""
     log = simulate_log(clients=50).log
     order, episode, _ = segment(log, gap_days)
     table = log.frame().loc[order].assign(episode=episode)

@@ -1,7 +1,7 @@
 """The two loops that cannot be vectorised, compiled by numba: learning, and playing episodes.
 
 Distributions arrive as cumulative sums along their last axis. The tests hold the learner equal to
-a plain transcription of the update rules.
+the chapter's listings.
 """
 
 import numpy as np
@@ -19,7 +19,8 @@ def cumulative(chances: np.ndarray) -> np.ndarray:
 @njit(inline="always")
 def _draw(sums: np.ndarray, chance: float) -> int:
     # A binary search that adds its comparisons: branches on random numbers cannot be predicted.
-    low, size = 0, len(sums)
+    low = 0
+    size = len(sums)
     while size > 1:
         half = size // 2
         low += half * (sums[low + half - 1] <= chance)
@@ -46,22 +47,27 @@ def train(
     Returns their values (agents, S, A), and the training returns summed by agent and by episode.
     """
     tau, n_measures = available.shape
-    n_options, options = available.sum(1), np.zeros((tau, n_measures), np.int64)
+    n_options = available.sum(1)
+    options = np.zeros((tau, n_measures), np.int64)  # each state's available measures come first
     for s in range(tau):
         options[s, : n_options[s]] = np.flatnonzero(available[s])
     tables = np.zeros((agents, tau, n_measures))
-    by_agent, by_episode = np.zeros(agents), np.zeros(len(epsilons))
+    by_agent = np.zeros(agents)
+    by_episode = np.zeros(len(epsilons))
 
     for agent in range(agents):
-        q, visits = tables[agent], np.zeros((tau, n_measures))
+        q = tables[agent]
+        visits = np.zeros((tau, n_measures))
         best = options[:, 0].copy()  # each state's greedy measure, kept up to date
         for episode, epsilon in enumerate(epsilons):
-            s, total = _draw(starts, rng.random()), 0.0
+            total = 0.0
+            s = _draw(starts, rng.random())
             u = rng.random()  # below epsilon it is uniform again, so it also picks the measure
             a = options[s, int(u / epsilon * n_options[s])] if u < epsilon else best[s]
             for _ in range(MAX_STEPS):
                 t = _draw(transitions[s, a], rng.random())
-                target, b = rewards[s, a, t], 0
+                b = 0  # the next measure
+                target = rewards[s, a, t]
                 total += target
                 if t != tau:
                     u = rng.random()
@@ -69,15 +75,18 @@ def train(
                     target += gamma * q[t, b if sarsa else best[t]]
                 q[s, a] += alpha / (1 + visits[s, a] / halving) * (target - q[s, a])
                 visits[s, a] += 1
-                top, highest = 0, -np.inf
+                top = 0
+                highest = -np.inf
                 for i in range(n_options[s]):
                     if q[s, options[s, i]] > highest:
-                        top, highest = options[s, i], q[s, options[s, i]]
+                        top = options[s, i]
+                        highest = q[s, top]
                 best[s] = top
                 if t == tau:
                     break
                 # SARSA takes the measure that it learned from; Q-learning chooses afresh.
-                s, a = t, b if sarsa or u < epsilon else best[t]
+                a = b if sarsa or u < epsilon else best[t]
+                s = t
             by_agent[agent] += total
             by_episode[episode] += total
     return tables, by_agent, by_episode
