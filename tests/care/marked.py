@@ -1,10 +1,8 @@
 """A user's log seeded with text that must not be published, and markup that must stay inert."""
 
-import json
-
 import numpy as np
 
-from second_opinion import care
+from second_opinion.care.data.simulator import simulate_log
 
 MARKUP = '<script>alert("inert")</script>'
 FORMULA = r"=1+1 $\frac$ {ref}`x`"
@@ -12,7 +10,7 @@ RARE_MEASURE, RARE_STATE = "visit by aunt quenneville", "bites zebulon"
 
 
 def write(folder):
-    frame = care.simulate_log(clients=150).log.frame()
+    frame = simulate_log(clients=150).log.frame()
     frame["measure"] = frame["measure"].str.replace("terminate contact", MARKUP)
     frame["aggression"] = frame["aggression"].replace("po", FORMULA)
     # Three clients alone share the rare labels, in enough incidents to enter the tables.
@@ -23,12 +21,11 @@ def write(folder):
     frame["Okonkwo-Pryce's remarks"] = "Seen by nurse Vandersloot"
     path = folder / "ward-thistlewood.csv"
     frame.rename(columns={"client": "Hollingbery number"}).to_csv(path, index=False)
-    overrides = {
+    parameters = {
         "cohort": str(path),
-        "columns": json.dumps({"client": "Hollingbery number"}),
-        "state_rewards": json.dumps({FORMULA: -1, RARE_STATE: -2}),
-        "measure_rewards": json.dumps({MARKUP: 0, RARE_MEASURE: 0}),
-        **{"tuning_runs": "2", "runs": "50", "seeds": "20", "draws": "100", "logs": "5"},
+        "columns": {"client": "Hollingbery number"},
+        "state_rewards": {FORMULA: -1, RARE_STATE: -2},
+        "measure_rewards": {MARKUP: 0, RARE_MEASURE: 0},
     }
     names = ["Marchbanks", "774100", "Okonkwo", "Vandersloot", "thistlewood", "Hollingbery"]
-    return overrides, [*names, "quenneville", "zebulon"]
+    return parameters, [*names, "quenneville", "zebulon"]

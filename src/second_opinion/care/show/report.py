@@ -1,0 +1,268 @@
+"""The report on a user's log. Each function draws from the gate alone."""
+
+import pandas as pd
+
+from second_opinion.audit.disclosure import SMALLEST, Gate
+from second_opinion.care.checks.own_data import BANDS
+from second_opinion.care.mdp import TAU
+from second_opinion.care.show.graph import graph
+from second_opinion.care.show.names import state_name
+from second_opinion.report.markup import interval
+from second_opinion.report.page import Page, shows
+
+page = Page("own")
+SURE = 0.95
+LIKELY = 0.8
+
+
+def _percent(share: float) -> str:
+    return "under 1%" if share == 0 else f"{share:.0%}"
+
+
+def _band(foot: float) -> str:
+    """A probability as the band that starts at ``foot``."""
+    if foot >= SURE:
+        return f"over {foot:.0%}"
+    if foot == 0:
+        return f"under {1 / BANDS:.0%}"
+    return f"{100 * foot:.0f}–{foot + 1 / BANDS:.0%}"
+
+
+def _listed(items: list[str]) -> str:
+    if len(items) == 1:
+        return items[0]
+    return f"{', '.join(items[:-1])} and {items[-1]}"
+
+
+def _kinds(rows: pd.DataFrame) -> str:
+    return _listed([state_name(state) for state in rows["state"]])
+
+
+def _aggression(gate: Gate) -> pd.DataFrame:
+    states = gate.table("states")
+    return states[states["state"] != TAU]
+
+
+def _headline(rows: pd.DataFrame) -> str:
+    changes = rows[rows["best"] != rows["usual"]]
+    sentences = []
+    for row in changes[changes["probability"] >= LIKELY].itertuples():
+        verb = "did better" if row.probability >= SURE else "may have done better"
+        sentences.append(
+            f"After {state_name(str(row.state))}, “{row.best}” {verb} than the usual "
+            f"“{row.usual}” (probability {_band(row.probability)})."
+        )
+    if sentences:
+        return " ".join(sentences)
+    if (rows["rival"] == "").all():
+        return "Only the usual measures were tried for enough clients, so none can be compared."
+    return "This log gives no good reason to change the usual measures."
+
+
+def _against(row: pd.Series) -> str:
+    if not row["rival"]:
+        return "nothing else was tried enough"
+    rival = "the usual" if row["rival"] == row["usual"] else f"“{row['rival']}”"
+    return f"{_band(row['probability'])}, against {rival} ({row['rival clients']:,} clients)"
+
+
+def answer(gate: Gate) -> None:
+    """The finding in words, and each kind of aggression's usual and best supported measure."""
+    rows = gate.table("answer")
+    size = gate.table("size", part="analysed").iloc[0]
+    page.say(
+        f"This rests on about {size['incidents']:,} incidents of about {size['clients']:,} "
+        "clients. It shows what followed each measure, which need not be what the measure caused.",
+        lead=_headline(rows),
+    )
+    table = pd.DataFrame(
+        {
+            "After": rows["state"].map(state_name),
+            "Usual measure": rows["usual"],
+            "Best supported": rows["best"],
+            "Clients who had it": rows["clients"],
+            "Probability that it is better": rows.apply(_against, axis="columns"),
+        }
+    )
+    page.table(
+        table,
+        f"Of the measures that at least {SMALLEST} clients had, the commonest and the best. Where "
+        "they are the same, it is set against the runner-up. Better means fewer and milder later "
+        "incidents, net of the measure's cost. Every count here is rounded to tens.",
+    )
+    kinds = _aggression(gate)
+    unanswered = kinds[~kinds["state"].isin(rows["state"])]
+    if len(unanswered):
+        page.say(f"There is no answer for {_kinds(unanswered)}: too few clients had each measure.")
+
+
+def flow(gate: Gate, gap_days: float) -> None:
+    """The count at each step, and what the analysis assumes."""
+    whole = gate.table("size", part="log").iloc[0]
+    page.say(
+        f"The log holds about {whole['incidents']:,} incidents of about {whole['clients']:,} "
+        f"clients. A client's incidents form one episode until more than {gap_days:g} days pass "
+        "without another: that is calm. The log cannot show how a client's last episode ended, so "
+        "that one is left out. An empty measure is taken as unknown, and its episode is left out "
+        "too. Different kinds of aggression at the same time keep the order of the file."
+    )
+    page.flow(
+        gate.table("flow"),
+        f"From the file to the episodes analysed. Counts are rounded to tens; “<{SMALLEST}” may be "
+        "none.",
+    )
+
+
+def rewards(gate: Gate) -> None:
+    """The points by which episodes are scored."""
+
+    def points(names: pd.Series, values: pd.Series) -> str:
+        pairs = zip(names, values, strict=True)
+        return "; ".join(f"{name} {f'{value:zg}'.replace('-', '−')}" for name, value in pairs)
+
+    states = gate.table("states")
+    outcomes = states["state"].map(state_name)
+    measures = gate.table("measures").drop_duplicates("measure")
+    measures = measures.sort_values("reward", ascending=False, kind="stable")
+    page.say(f"{points(outcomes, states['reward'])}.", lead="Points for what comes next:")
+    page.say(f"{points(measures['measure'], measures['reward'])}.", lead="Points for the measure:")
+
+
+def measures(gate: Gate) -> None:
+    """Every supported measure's record, with a table for each kind of aggression."""
+    page.say(
+        f"These are the measures that at least {SMALLEST} clients had. Shares come from rounded "
+        f"counts, so those of small counts are rough; one is withheld if calm followed for fewer "
+        f"than {SMALLEST} clients. The probability also weighs the cost, and what came instead of "
+        "calm."
+    )
+    for state, rows in gate.table("measures").groupby("state", sort=False):
+        calm = rows["share calm"].map(_percent).where(rows["share calm"].notna(), "withheld")
+        better = rows["probability"].map(_band).where(rows["probability"].notna(), "is the usual")
+        table = pd.DataFrame(
+            {
+                "Measure": rows["measure"],
+                "Clients": rows["clients"],
+                "Incidents": rows["incidents"],
+                "Calm followed": calm,
+                "Probability of beating the usual": better,
+            }
+        )
+        page.table(table, f"After {state_name(str(state))}.")
+
+
+@shows
+def process_map(gate: Gate) -> None:
+    """What followed each kind of aggression."""
+    arrows = gate.table("arrows")
+    kinds = _aggression(gate)
+    boxes = {str(row.state): f"{row.incidents:,} incidents" for row in kinds.itertuples()}
+    described = "; ".join(
+        f"{state_name(str(row.state))} to calm, {row.chance:.0%}"
+        for row in arrows[arrows["next"] == TAU].itertuples()
+    )
+    page.figure(
+        graph(boxes, arrows),
+        "What followed each kind of aggression, under all measures together. An arrow is drawn if "
+        f"it has at least 5% of its incidents and {SMALLEST} clients, so shares need not add up.",
+        f"A process map of the kinds of aggression around calm. {described}",
+    )
+
+
+@shows
+def variants(gate: Gate) -> None:
+    """The commonest episodes under the usual and the best supported measures."""
+    rows = gate.table("variants")
+    names = {(True, True): "both", (True, False): "usual", (False, True): "best supported"}
+    table = pd.DataFrame(
+        {
+            "Episode": [
+                " → ".join([*(f"{state_name(kind)} ({taken})" for kind, taken in steps), "calm"])
+                for steps in rows["steps"]
+            ],
+            "Measures": [names[pair] for pair in zip(rows["usual"], rows["best"], strict=True)],
+            "Clients": rows["clients"],
+            "Episodes": rows["episodes"],
+            "Share of all": rows["share"].map(_percent),
+        }
+    )
+    page.table(
+        table,
+        "The commonest whole episodes in which staff kept to the usual measures, to the best "
+        f"supported ones, or to both. Each was seen for at least {SMALLEST} clients.",
+    )
+
+
+def _lead(row: pd.Series) -> str:
+    """A lead in points, with the word that its printed interval allows."""
+    word = "did not clearly differ from"
+    if row["low"] > 0:
+        word = "did better than"
+    elif row["high"] < 0:
+        word = "did worse than"
+    rival = "the usual ones" if row["rival"] == "usual" else "the mix that staff really used"
+    return f"{word} {rival}, with a lead of {interval(row['estimate'], row['low'], row['high'], 1)}"
+
+
+@shows
+def held_out(gate: Gate) -> None:
+    """How measures chosen on half of the clients fared on the other half."""
+    rows = gate.table("held out").set_index("rival", drop=False)
+    leads = [_lead(row) for _, row in rows[~rows["same"]].iterrows()]
+    page.say(
+        f"On the other {rows['clients'].iloc[0]:,} clients, the measures so chosen "
+        f"{'; they '.join(leads)}. A lead is in points for each episode, with its 95% interval.",
+        lead="They were the usual measures." if rows["same"].any() else "",
+    )
+    if "usual" not in rows.index:
+        page.say(
+            f"They cannot be compared with the usual measures, because fewer than {SMALLEST} of "
+            "those clients had one of the measures in which the two differ."
+        )
+
+
+@shows
+def other_settings(gate: Gate) -> None:
+    """The settings under which the best supported measure is another."""
+    rows = gate.table("settings").merge(gate.table("answer"), on="state", suffixes=("", " now"))
+    changed = rows[rows["best"] != rows["best now"]]
+    steady = rows.loc[~rows["setting"].isin(changed["setting"]), "setting"].unique()
+    if len(steady):
+        page.say(f"It stays the same with {_listed(list(steady))}, wherever enough clients remain.")
+    if len(changed):
+        becomes = changed["state"].map(state_name) + ": " + changed["best"]
+        table = becomes.groupby(changed["setting"], sort=False).agg("; ".join).reset_index()
+        page.table(
+            table.set_axis(["With", "The best supported measure becomes"], axis="columns"),
+            "The settings that change the answer, one at a time. A near tie changes easily.",
+        )
+
+
+def limits(gate: Gate) -> None:
+    """The limits that this log's own counts show."""
+    size = gate.table("size").set_index("part")["incidents"]
+    left_out = 1 - size["analysed"] / size["log"]
+    if left_out >= 0.05:
+        page.say(
+            "If their episodes went differently, the answer may not hold for them. Long episodes "
+            "are the likeliest to hold an unknown measure.",
+            lead=f"About {left_out:.0%} of the incidents were left out.",
+        )
+    steps = gate.table("flow")
+    several = steps.loc[steps["step"].str.endswith("several measures"), "removed or changed"].item()
+    if pd.notna(several):
+        page.say(
+            "Only one was kept, and it takes the credit or the blame for them all.",
+            lead=f"About {several:,} incidents list several measures.",
+        )
+    if "busiest tenth" in size:
+        share = size["busiest tenth"] / size["analysed"]
+        page.say(
+            "The probabilities allow for that, but what suits them may not suit the others.",
+            lead=f"A tenth of the clients had {share:.0%} of the incidents.",
+        )
+    page.say(
+        f"Whatever fewer than {SMALLEST} clients had is neither named nor advised, though it might "
+        "be better.",
+        lead="Rare measures are not judged.",
+    )
