@@ -12,6 +12,7 @@ from benchmarks.harness import Row, seconds
 from second_opinion import crt
 from second_opinion.crt.commands import write_tables
 from second_opinion.crt.features import with_bigrams
+from second_opinion.runtime.building.listings import listings
 
 PAPER_RECIPIENTS = 2641
 
@@ -33,6 +34,29 @@ def bench_crt_text_features():
 
     work = f"CRT text features for one fold, {len(texts):,} notes"
     return Row(work, "scikit-learn's vectorisers", seconds(ours), seconds(theirs, 1, False))
+
+
+def bench_crt_search():
+    """The search makes each fold's features once; the chapter's listing, once for each setting."""
+    records = crt.with_findings(crt.read_hospital(crt.simulate_hospital(PAPER_RECIPIENTS)))
+    cohort = crt.build_cohort(records)
+    features = crt.make_features(crt.before_implant(records, cohort))
+    y = cohort.patients["reduced_benefit"].to_numpy(int)
+    train, _ = crt.split_patients(y)
+
+    def ours():
+        with (
+            tempfile.TemporaryDirectory() as cache,
+            mock.patch.dict(os.environ, SECOND_OPINION_CACHE=cache, SECOND_OPINION_WORKERS="1"),
+        ):
+            crt.select_model(features, y, train)
+
+    def listed():
+        search = listings("crt").search(features.columns).set_params(refit=False)
+        search.fit(features.table.iloc[train], y[train])
+
+    work = f"CRT search of 13 settings in 3 folds, {len(train)} patients"
+    return Row(work, "the chapter's GridSearchCV", seconds(ours, 1), seconds(listed, 1, False))
 
 
 def _files_to_model(recipients):

@@ -51,8 +51,9 @@ show.found(results)
 # simulator aims at the paper's cohort and its Table 2, and was never adjusted towards its scores.
 # **It tests the method, and says nothing about patients.**
 #
-# The results come from a hospital of the paper's size. The code on this page runs on a small one,
-# so that you can edit it and see the effect in seconds.
+# The results come from a hospital of the paper's size, which `simulate_hospital` makes from the
+# parameters above. The code on this page runs on a small one, so that you can edit it and see the
+# effect in seconds.
 
 # %%
 hospital = crt.simulate_hospital(recipients=600, notes=4, seed=0)
@@ -104,8 +105,8 @@ report.verdicts(results, "the-cohort")
 # ## The method
 #
 # The records become one row for each patient. Four kinds of classifier compete on four fifths of
-# the rows, and the winner is scored on the rest. The split is
-# [by patient](../book/methods.py#split-by-patient).
+# the rows, and the winner is scored on the rest. The split is at random,
+# [by patient](../book/methods.py#split-by-patient), and keeps each outcome's share on both sides.
 
 # %%
 show.diagram()
@@ -309,7 +310,7 @@ def pipeline(columns):
     groups.append(("bigrams", LmiBigrams(k=100), "bigrams"))  # the top k for each outcome
     steps = [
         ("groups", ColumnTransformer(groups)),
-        ("scale", BoundedScaler()),  # standard scores from -5 to 5; a missing value is 0
+        ("scale", BoundedScaler()),  # standard scores; a missing value takes the training mean
         ("model", LogisticRegression()),  # the search puts each classifier here in turn
     ]
     return Pipeline(steps)
@@ -521,6 +522,7 @@ report.verdicts(results, "two-limits-that-the-authors-disclose")
 #
 # Two open data sets hold real patients with heart failure. Neither is a CRT cohort, so they cannot
 # test the paper's claims. They can answer our own questions about its method.
+# [Sources](../book/reference/sources.md) credits them, and `second-opinion fetch` downloads them.
 #
 # ### Does the whole record beat the guidelines?
 #
