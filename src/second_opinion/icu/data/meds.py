@@ -79,7 +79,7 @@ def read_meds(name: str, shards: list[Path], options: Options) -> Cohort:
         flow.require("stays", folder)
         # The events that define a stay or its outcome are never inputs, even if they hold a number.
         reserved = [code for found in matches.values() for code in found]
-        rows = _measurements(db, folder, stays, options.variables, reserved, flow)
+        rows = _measurements(db, folder, stays, options, reserved, flow)
     stays = stays.drop(columns=["subject_id", "intime", "until"])
     return own_cohort("meds", folder, stays, stays[[]], rows, flow, options.hourly)
 
@@ -230,7 +230,7 @@ def _measurements(
     db: duckdb.DuckDBPyConnection,
     folder: Path,
     stays: pd.DataFrame,
-    named: Sequence[str],
+    options: Options,
     reserved: list[str],
     flow: Flow,
 ) -> pd.DataFrame:
@@ -239,8 +239,9 @@ def _measurements(
     db.from_df(windows.assign(stay=np.arange(len(stays), dtype=np.int32))).create("stays")
     db.execute(_IN_A_STAY)
     counts = db.sql(_COUNTS).df().set_index("code")["n"].drop(reserved, errors="ignore")
+    named = options.variables
     for name in named:
-        if not _matching(counts.index, [name]):
+        if options.every_variable and not _matching(counts.index, [name]):
             raise InputError(
                 f"{folder}: no stay has a number under the code {quote(name)}; the nearest are "
                 f"{nearest(name, counts.index[:5000])}. Correct -p variables."

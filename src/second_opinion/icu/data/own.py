@@ -31,6 +31,7 @@ class Options:
     """How to read a user's folder. The manual's page on ICU stays explains each option.
 
     Without ``hourly``, the cohort has no ``inputs``: it can be counted, but not trained on.
+    Without ``every_variable``, a MEDS folder may lack some of the named ``variables``.
     """
 
     static: Sequence[str] = ()
@@ -40,6 +41,7 @@ class Options:
     variables: Sequence[str] = ()
     codes: dict[str, str | list[str]] = field(default_factory=dict)
     hourly: bool = True
+    every_variable: bool = True
 
 
 def own_cohort(
@@ -62,7 +64,7 @@ def own_cohort(
     rows = rows[kept]
     variable, names = pd.factorize(rows["variable"], sort=True)
 
-    stays = stays.assign(hours=stays.get("los_hours", np.nan))
+    stays = stays.assign(hours=stays.get("los_hours", np.nan), subject_id=stays["patient_id"])
     if stays["hours"].isna().any():
         step = "No length of stay, so it ends at its last measurement"
         flow.note(step, "stays", stays["hours"].isna())

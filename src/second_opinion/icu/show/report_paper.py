@@ -1,0 +1,72 @@
+"""In a full report on MIMIC-III: the paper's tables and claims beside the published values."""
+
+import pandas as pd
+
+from second_opinion.audit.disclosure import Gate
+from second_opinion.icu.checks.claims import FEWEST_SAMPLES
+from second_opinion.icu.show.report import INTERVAL, METRICS, TASKS, heading, page
+from second_opinion.report import interval, shows, style
+
+NAMES = METRICS | {
+    "min_re_p": "min(Re, P+)",
+    "weighted_auroc": "weighted AUROC",
+    "mse": "MSE",
+    "mape": "MAPE",
+    "line_slope": "slope",
+    "line_intercept": "intercept",
+    "skip_mean/primary": "primary agent, mean",
+    "skip_sd/primary": "primary agent, SD",
+    "skip_mean/history": "history agent, mean",
+    "skip_sd/history": "history agent, SD",
+}
+CAPTIONS = {
+    1: "Table 1 of Gao et al. (2020), {task}",
+    2: "Table 2, {task}: a line through the calibration curve, which is our reading of it",
+    3: "Table 3, {task}: the hours skipped before a death",
+}
+
+
+def beside_the_paper(gate: Gate) -> None:
+    """The verdicts and tables, if this was the paper's cohort and the full profile."""
+    if "paper/tables" not in gate.tables:
+        return
+    heading("Beside the paper", level=2)
+    _verdicts(gate)
+    cells = gate.tables["paper/tables"]
+    number = cells["metric"].str[:5].map({"line_": 2, "skip_": 3}).fillna(1).astype(int)
+    for (table, task), rows in cells.groupby([number, "task"]):
+        _table(rows, CAPTIONS[table].format(task=TASKS[task][0].lower()))
+
+
+@shows
+def _verdicts(gate: Gate) -> None:
+    claims = gate.table("paper/claims")
+    facts = claims.iloc[0]
+    if facts["too_few"]:
+        page.say(f"A task has under {FEWEST_SAMPLES} test patients, so no claim is decided.")
+    if facts["other_effort"]:
+        page.say("The training was not the full profile's, so no claim is decided.")
+    captions = {
+        "paper": "The paper's claims. A lead is Dr. Agent's over its closest rival.",
+        "us": "Our own questions, which count neither for nor against the paper.",
+    }
+    for asked_by, rows in claims.groupby("asked_by"):
+        figures = rows[["ours", "low", "high"]].to_numpy()
+        table = {
+            "claim": rows["claim"],
+            "published": rows["published"].map("{:.4g}".format).replace("nan", "–"),
+            "your data": [interval(*values, facts["digits"]) for values in figures],
+            "verdict": rows["verdict"],
+        }
+        page.table(pd.DataFrame(table), captions[str(asked_by)], data="mixed")
+
+
+def _table(rows: pd.DataFrame, caption: str) -> None:
+    digits = int(rows["digits"].iloc[0])
+    table = {
+        "model": rows["model"].map(style.label),
+        "metric": rows["metric"].map(NAMES),
+        "published": rows["published"],
+        "your data": [interval(*values, digits) for values in rows[INTERVAL].to_numpy()],
+    }
+    page.table(pd.DataFrame(table), f"{caption}.", data="mixed")
