@@ -9,9 +9,14 @@ import re
 from collections import defaultdict
 from functools import lru_cache
 
-from second_opinion.crt.data.rules.language import MONTH, before, rule, split_words
-
-CURRENT, EARLIER, UNREAL = "current", "earlier", "unreal"
+from second_opinion.crt.data.rules.language import (
+    CURRENT,
+    EARLIER,
+    MONTH,
+    UNREAL,
+    rule,
+    split_words,
+)
 
 _KIN = """father mother son daughter parent parents brother brothers sister sisters sibling siblings
     grandfather grandmother uncle aunt cousin niece nephew twin child wife husband
@@ -22,7 +27,7 @@ _STUDY = r"""(?:stud(?:y|ies)|echo\w*|tte|tee|toe|exam\w*|reports?|records|mri|c
     |cath\w*|ventriculogra\w+|e[ck]gs?|electrocardiogram|tracings?|visit|admission|assessment|test
     |evaluation|measure\w+|estimate|values?|(?:lv)?ef|ejection|qrs\w?|nyha|class)\b"""
 _YEAR = r"(?:19[89]|20[0-4])\d\b(?!_?(?:[a-zµ]+/|ml|ms|h\b|hours))"
-_DATE = rf"""(?:\d\d?[/.-]\d\d?[/.-]\d\d(?:\d\d)?\b|\d{{4}}[/-]\d\d[/-]\d\d
+DATE = rf"""(?:\d\d?[/.-]\d\d?[/.-]\d\d(?:\d\d)?\b|\d{{4}}[/-]\d\d[/-]\d\d
     |(?:\d\d?/|(?:\d\d?(?:st|nd|rd|th)? )?{MONTH}\W+(?:of |\d\d?(?:st|nd|rd|th)?,? )?)?{_YEAR})"""
 _AGO = r"(?:\w+ ){1,2}(?:year|month|week|day)s? (?:ago|earlier|prior|before|back)"
 _LAST = rf" (?:year|month|week|time|spring|summer|autumn|fall|winter|{MONTH})"
@@ -36,7 +41,9 @@ _REASON = r"\b(?:given|because|since|due|in view|in light|as (?:he|she|his|her|t
 _PERSON = r"\b(?:he|she|his|her|th(?:e|is) patient)\b"
 _REPORTED = rf"{_TURN}|\b(?:{_NOW}|repeat|follow up|findings|conclusions?|impression|results?)\b"
 _MOVED_ON = r"""\b(?:subsequently|later)\b|(?:ed|ing|ell|ose|en) (?<!compared_)(?<!ated_)to\b
-    |(?:,|\band\b).*\b(?:is|are|has|shows|remains|measures)\b"""
+    |(?:,|\band\b).*\b(?:is|are|has|shows|remains|measures)\b
+    |(?:\d(?:%|_?ms|,)|\bi[iv]*,|bbb,).*
+    \b(?:post|after|following|(?:on|with) (?:crt|biv\w*)|at \d\d? months)\b"""
 
 # For each kind of cue: what it makes of a finding, what ends its scope, and its phrases.
 # A phrase is any of some first words, and what must follow them.
@@ -107,6 +114,14 @@ _CUES = {
             "defined": " (?:as|by)",
         },
     ),
+    "limit": (
+        UNREAL,
+        rf"[,)]|{_TURN}|{_PERSON}|\b(?:and|with)\b",
+        {
+            "threshold cutoff": " (?:for|is|$)",
+            "limit limits": " of normal (?:for|is)",
+        },
+    ),
     "reference": (UNREAL, r"[)\]]", {"reference ref normal": r" (?:ranges?|values|limits):"}),
     # A rule of thumb is told from the patient's own values by the bounds in it.
     "policy": (
@@ -135,7 +150,7 @@ _CUES = {
         {
             _OLD: rf"""(?<!no_prior)(?<!no_previous)(?<!year.old)(?! to\b)
                 (?:(?: (?!and|with)\w+){{0,2}}? {_STUDY}
-                |(?=\W*$| was| of|(?<!old) (?:lbbb|left bundle)))""",
+                |(?<!old)(?=\W*$| was| of| (?:lbbb|left bundle)))""",
             "previously": r"""(?! (?!report|measur|estim|calc|docum|show|demon|reduc|depress|record)
                 (?:\w*known|healthy|\w+ed|seen)\b(?! (?:lv)?ef| ejection| qrs))""",
             "when": r" (?:his |her |the )?\w+(?: fraction)? was",
@@ -185,14 +200,16 @@ _MET = rule(r"\b(?:meets?|met|fulfil\w*|satisf\w+)\b")
 _HAS_DATE = re.compile(r"\d\d\d\d|\d[/.-]\d\d?[/.-]\d|ago|earlier|prior|before|back")
 _DATED = rule(
     rf"""(?:^\W*(?:in|on|an?|about|some|over)?|, in|back in|{_STUDY}(?:\W+[a-z]+){{0,3}}?)
-    \W*\b(?P<date>{_DATE}|{_AGO})"""
+    \W*\b(?P<date>{DATE}|{_AGO})"""
 )
 _DATED_END = rule(rf"{_REPORTED}|\b(?:is|has|remains)\b|(?<!up)_to\b")
 
 # The cues that follow a finding.
 _SO_NOW = rf"""\(?(?:(?:on|in|at|by|is|as of) )?(?:the )?(?:{_NOW}|repeat|persists|again|unchanged)
     \b(?!\W*(?:it is )?[<>~]?\d\d?\W*(?:%|\d))"""
-_NOT_SO = rf"""\?(?! (?:no|yes))|in (?:his|her|the|a|one) (?:\w+ )?{_IS_KIN}\b|runs in|if possible
+_NOT_SO = rf"""\?(?! (?:no|yes|[yn01]\b))
+    |in (?:his|her|the|a|one) (?:\w+ )?{_IS_KIN}\b|runs in|if possible
+    |(?<=[\d%s])(?:[_:?=|-]+(?:no|n|false|not met)_*(?:$|[\n,;])|[_:?]+☐_*y|[_:?]+yes_*☐)
     |(?:can(?: )?not|can't|could not|is not|not) (?:be )?(?:\w+ly )?(?:excluded|ruled out|assessed)
     |(?:is|was|as) (?:the |our |a )?(?:goal|target|aim|threshold|cut|required|needed|planned|desir
         |expected|suspected|considered (?:normal|abn))|threshold|cut(?: )?off
@@ -205,16 +222,11 @@ _SO_THEN = rf"""(?:(?:was |as |had been )?(?:noted|seen|measured|reported|presen
     |(?:(?:on|in|at|by|from|per|during) (?:the |an? |his |her |most )*)?{_IS_OLD}(?! to)
         (?: \w+){{0,2}}? {_STUDY}(?!(?: was| of)?[_:]*[\d-]+_?(?:%|ms))
     |(?:(?:on|in|at|by|from|per|of|about|some|over) (?:\w+ ){{0,3}}?)?\(?
-        (?:{_AGO}|last{_LAST}|(?P<date>{_DATE}))
+        (?:{_AGO}|last{_LAST}|(?P<date>{DATE}))
     |at{_THEN}|(?:before|prior|pre){_PRE}|in {MONTH}|in the past|by history
     |(?:has been )?replaced by)"""
 _FOLLOWING = rule(rf"[_)]*+(?:(?P<current>{_SO_NOW})|(?P<unreal>{_NOT_SO})|{_SO_THEN})")
 
-_SAYS_NOW = rule(rf"\b(?:{_NOW})\b")
-_QUOTING = rule(
-    r"""\b(?:(?:prior|previous|last)\s\w+|comparison|history|indications?|reason)[^:\n]{0,24}:
-    (?:[^:\n]*|[_\r]*\n(?:(?!\n\s*\n)[^:]|(?<=date):|(?<=ef):)*)$"""
-)
 _OVER = rule("no longer|has (?:now |since )?(?:resolved|disappeared)|now absent")
 _HOLDS_VALUE = rule(r"(?<!\))[^()\n]*(?:%|\d_?ms)")
 _UNCHANGED = rule(
@@ -278,7 +290,8 @@ def standing(
         if kind == "policy":
             rest = text[start : end + 80].partition("\n")[0]
             near = lead[-16:] + rest[: end - start + 12] if text[start].isdigit() else lead + rest
-            if _MET.search(lead) or not _BOUND.search(near):
+            # Criteria that are met affirm a block or a rhythm, but their limits measure nothing.
+            if not _BOUND.search(near) or (_MET.search(lead) and not text[start].isdigit()):
                 continue
         if _CUES[kind][0] == EARLIER:
             result = EARLIER
@@ -293,19 +306,3 @@ def standing(
         if not (aside or _UNCHANGED.search(following[0]) or _is_own(following["date"], written)):
             return EARLIER
     return result
-
-
-def is_superseded(original: str, text: str, older: tuple[int, int], newer: tuple[int, int]) -> bool:
-    """Whether the first of a note's two statements of one finding is shown up as the earlier.
-
-    It is if it stands in a section that quotes ("Indication:", "Previous study:") and the second
-    does not, or if the second is said of now and the first is not.
-    """
-    quoting = [_QUOTING.search(original[max(0, at - 300) : at].lower()) for at, _ in (older, newer)]
-    if quoting[0] and not quoting[1]:
-        return True
-    first, second = before(text, older[1]), before(text, newer[1])
-    related = older[0] >= newer[1] - len(second) or re.search(r"\b(?:was|showed)\b", first)
-    return bool(
-        related and _SAYS_NOW.search(second[older[1] - newer[1] :]) and not _SAYS_NOW.search(first)
-    )

@@ -5,8 +5,13 @@ space, and a line break for nothing. Rules read *folded* text: lower case, one s
 a line. Each reads a bounded window, so the time taken is linear in the text.
 """
 
+import datetime
 import re
+from typing import NamedTuple
 
+from second_opinion.crt.data.rules.markup import EMPTY, TICKED, plain
+
+CURRENT, EARLIER, IN_DOUBT, UNREAL = "current", "earlier", "in doubt", "unreal"
 REACH = 220  # characters: no cue or value is sought further from a finding than this
 split_words = re.compile("[a-z]+").findall
 
@@ -27,30 +32,51 @@ MONTH = r"""(?:jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|
 # A line break only wraps a sentence if the next line is no new label or list item, and either
 # starts in lower case or follows a colon or a word that cannot end a sentence.
 _WRAP = rule(
-    r"""\n(?!_{0,8}\d\d?[.)]\s)(?:(?<=[:=]\n)|(?![^\n]{0,24}:)(?:
-    (?<=[a-z,]\n)(?=_{0,8}[a-z\d(<>~])|(?<=EF\n|MS\n|.\)\n)(?=_{0,8}[<>~]?\d)|(?<=[%\d]\n)(?=to\b)
+    r"""\n(?!_{0,16}\d\d?[.)]\s)(?:(?<=[:=]\n)|(?![^\n]{0,24}:)(?:
+    (?<=[a-z,]\n)(?=_{0,16}[a-z\d(<>~])|(?<=EF\n|MS\n|.\)\n)(?=_{0,16}[<>~]?\d)|(?<=[%\d]\n)(?=to\b)
     |(?<=[%\d]-\n)
     |(?i:(?<=\b(?:an|of|to|in|is|at|by|or)\n)|(?<=\b(?:the|was|and|for|his|her)\n)
     |(?<=(?<![:=|]_)\bno\n)|(?<=(?<![:=|]_)\bnot\n)|(?<=\b(?:with|from|than|left)\n)|(?<=sinus\n)
     |(?<=bundle\n|branch\n)|(?<=ejection\n)|(?<=fraction\n)(?=\d|is|of))))"""
 )
-_LINE_END = re.compile(r"\r\n?|(?<! ) ++\r?\n")
 _FULL_STOP = rule(
-    r"""\.(?![\d.])(?<!\.\.)(?<!approx\.)(?<!\b(?:vs|dr|ca|cl)\.)(?<!\b(?:prev|calc|vent)\.)
+    r"""\.(?![\d.])(?<!\.\.)(?<!approx\.)(?<!\b(?:vs|dr|ca|cl|lt)\.)(?<!\b(?:prev|calc|vent)\.)
     (?<!\b(?:est|ref|dur|e\.g|i\.e|l\.v|e\.f)\.)(?<![\s(.][a-z]\.(?=[a-z]\.))(?<!^[a-z]\.(?=[a-z]\.))
     (?<!\.h\.a\.)"""
 )
-_PLAIN = dict(zip("İ\t\xa0\u2009\u202f‐‑‒–—−’％ⅠⅡⅢⅣ", "i|   ------'%1234", strict=True))
-_UNUSUAL = re.compile(f"[{''.join(_PLAIN)}]")
 
 
-def fold(text: str) -> str:
-    """Lower-case ``text`` and put each sentence on one line, leaving every offset unchanged."""
-    if "\t" in text or not text.isascii():
-        text = _UNUSUAL.sub(lambda found: _PLAIN[found[0]], text)
-    if "\r" in text or " \n" in text:
-        text = _LINE_END.sub(lambda end: "\n".ljust(len(end[0])), text)
-    return _FULL_STOP.sub("\n", _WRAP.sub(" ", text).lower())
+class Note(NamedTuple):
+    """A note in lower case, in two forms that keep its offsets, and the day it was ``written``.
+
+    ``lines`` keeps the layout, for tables and forms. ``folded`` has one sentence to a line.
+    """
+
+    lines: str
+    folded: str
+    written: datetime.date | None
+    has_boxes: bool
+
+
+class Reading(NamedTuple):
+    """A value, its place, and whether it is ``CURRENT``, ``EARLIER`` or ``IN_DOUBT``."""
+
+    value: float
+    start: int
+    end: int
+    status: str
+
+
+def prepare(text: str, written: datetime.date | None = None) -> Note:
+    """Put ``text`` in the forms that the rules read."""
+    text = plain(text)
+    folded = _FULL_STOP.sub("\n", _WRAP.sub(" ", text).lower())
+    return Note(text.lower(), folded, written, EMPTY in text or TICKED in text)
+
+
+def after(text: str, position: int) -> str:
+    """The rest of the line, or of the folded sentence, from ``position``."""
+    return text[position : position + REACH].partition("\n")[0]
 
 
 def before(text: str, position: int) -> str:

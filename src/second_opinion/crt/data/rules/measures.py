@@ -9,7 +9,17 @@ import re
 from functools import lru_cache
 from typing import NamedTuple
 
-from second_opinion.crt.data.rules.language import MONTH, REACH, before, rule, split_words, words
+from second_opinion.crt.data.rules.language import (
+    CURRENT,
+    EARLIER,
+    MONTH,
+    REACH,
+    Reading,
+    before,
+    rule,
+    split_words,
+    words,
+)
 
 _SMALL = """one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen
     sixteen seventeen eighteen nineteen""".split()  # noqa: SIM905
@@ -33,6 +43,7 @@ class Measure(NamedTuple):
     low: float
     high: float
     scale: float  # multiplies a number below 1: a fraction to percent, seconds to ms
+    tolerance: float  # two statements that lie this close say the same thing
 
 
 def _stated(number: str, unit: str, tail: str = "") -> re.Pattern[str]:
@@ -43,9 +54,11 @@ def _stated(number: str, unit: str, tail: str = "") -> re.Pattern[str]:
     )
 
 
-LVEF = Measure(_stated(_NUMBER, r"%|per(?: )?cent\b|pct\b"), 3, 95, 100)
-QRS = Measure(_stated(_NUMBER, r"(?:m|milli(?: )?)?s(?:ec(?:ond)?s?|e?g)?\b"), 40, 300, 1000)
-NYHA = Measure(_stated(_CLASS, r"(?<![_|])[ab]\b", r"(?:_?(?:/|out of|of)_?(?:iv|4)\b)?"), 1, 4, 1)
+LVEF = Measure(_stated(_NUMBER, r"%|per(?: )?cent\b|pct\b"), 3, 95, 100, 5)
+QRS = Measure(_stated(_NUMBER, r"(?:m|milli(?: )?)?s(?:ec(?:ond)?s?|e?g)?\b"), 40, 300, 1000, 10)
+NYHA = Measure(
+    _stated(_CLASS, r"(?<![_|])[ab]\b", r"(?:_?(?:/|out of|of)_?(?:iv|4)\b)?"), 1, 4, 1, 0.5
+)
 MEASURES = {"lvef": LVEF, "qrs": QRS, "nyha": NYHA}
 _MOST_NUMBERS = 12  # looked at after one name, dates included
 
@@ -75,7 +88,8 @@ _LINKS = words(
     months repeat time duration dur interval width wide widened widening broad narrow narrowed
     narrowing prolonged shortened complex complexes paced native intrinsic ms msec sec percent
     result class classification functional function status grade stage score fc cf ambulatory
-    symptoms heart failure hf consistent cl p l lbbb rbbb morphology"""
+    symptoms heart failure hf consistent cl p l lbbb rbbb morphology patient actual
+    follow followup"""
 )
 # Words that announce another quantity, or this one's name again.
 _OTHERS = words(
@@ -106,15 +120,20 @@ _CLAUSE = rule(r"[,;(\[\n]|\b(?:with|and|but|despite|while|whereas|due)\b")
 _GOES_ON = rule(
     r"""\n[_\n]{0,4}\(?(?:(?:it|this) (?:is|was|has|had|measure)|previously|now|today|currently
     |(?:prior|previous|current)(?: \w+)?[:_]+(?:was )?\d|(?:visually )?estimated)[^\n]*
+    |\n[_\n]{0,4}(?:(?:this )?patient(?:'s)?(?: value| result)?|result|measured|actual|value)
+    (?: is)?[:=_]+\d[^\n]*
     |(?<=[:=fn])\n[_\n]{1,24}[<>~]?[\d.-]+_?%"""
 )
 _REFERENCE = rule(
     r"""\b(?:ref|reference|nl|nv|norm|normal(?: (?:range|values?))?|lln|uln|n)\W*
     (?:(?:is|than|above|over|greater|less)\W*)*$"""
 )
+_ONLY_REFERENCE = rule(  # a field left blank: "EF: n/a (normal 55-70%)"
+    r"(?:[(\[]|n/a|\bnot \w+|\x5f|\*)\W*(?:normal|nl|norm)(?: (?:range|values?|is))?[_:=<>≥≤]*$"
+)
 _STATED_RANGE = rule(r"(?:\b(?:ref|reference|expected)(?: \w+)?|^\W*normal (?:range|values?))\W*$")
 _VALUE_FOLLOWS = rule(
-    r"_?[)\]][_:=|,]*(?:(?:is|was|at|of|estimated|calculated|measured) )*[<>~]?\d"
+    r"_?[)\]][_:=|,]*(?:(?:is|was|at|of|estimated|calculated|measured) )*[<>~]?(?:\d|i[iv]*\b)"
 )
 _DIFFERENCE = rule(
     r"""(?:\bby|\bnot(?: below| under| above)?|\b(?:increase|decrease|drop|fall|gain|decline
@@ -123,6 +142,11 @@ _DIFFERENCE = rule(
 )
 _FROM = rule(r"(?<!ranging_)(?<!range[sd]_)(?<!anywhere_)\bfrom\b(?:(?!\b(?:to|at)\b)[^\d,;)])*$")
 _BOUND = rule(r"[<>≤≥]|\b(?:than|below|above|under|over)\b")
+_BOUND_BEFORE = rule(
+    r"""(?:(?<!-)[<>≤≥][/=_]*(?:or_=)?
+    |\b(?:\w+ than(?: or equal to)?|below|above|under|over|least|most))_*$"""
+)
+_BOUND_AFTER = rule(r" or (?:less|more|greater|lower|higher|below|above|longer)\b")
 _MOVES = rule(r"\b(?:to|from|now|today|current\w*|was|prev\w*|prior|compared|versus|vs|the)\b|->|→")
 _BARE_NEXT = rule(r"(?<!bp_)\b(?:to|from|now|was|previously|prior|vs)\W*(?:class )?$|->|→")
 _PRESENT = rule(
@@ -130,22 +154,9 @@ _PRESENT = rule(
     |\w(?:ed|ing|ell|ose|en|ion|ment) to\b(?<!compared_to)(?<!opposed_to)(?<!ated_to)"""
 )
 _PAST = rule(r"\b(?:baseline|was|compared|versus|vs)\b(?!.*\b(?:estim|calc|measured|now|to \w))")
-_COLUMNS = rule(
-    r"""\b(?:(?P<old>prior|previous|baseline)|current|today)\b[^\n]{0,30}
-    \b(?:prior|previous|baseline|current|today)\b"""
-)
 _OPENS = rule(r"(?:^|[,;:(]|\b(?:an?|with|and|ha[sd]|of|show\w+|estimated|about|grade))[_<>~]*$")
 _TABLE = rule(r"(?P<names>[a-z][^\d\n]{0,100}+)[\n_:=|-]*+(?P<cells>\d[\d._|/%]*)")
 _CELL = re.compile(r"[a-z]+(?: ?\([^)]*\))?|[\d.]+")
-
-
-class Reading(NamedTuple):
-    """A value, its place in the text, and whether a later one has superseded it."""
-
-    value: float
-    start: int
-    end: int
-    superseded: bool
 
 
 def _number(written: str, measure: Measure) -> float:
@@ -187,8 +198,22 @@ def _is_range(found: re.Match[str], lead: str, gap: str, measure: Measure) -> bo
     return width >= 0 or (join == "-" and not found["unit"])
 
 
+def bound(text: str, start: int, end: int) -> str:
+    """The words that make the value at ``text[start:end]`` a bound ("<", "or less"), if any."""
+    found = _BOUND_BEFORE.search(text, max(0, start - 28), start) or _BOUND_AFTER.match(text, end)
+    return found[0] if found else ""
+
+
+def width(text: str, start: int, end: int, measure: Measure) -> float:
+    """How wide a range the value at ``text[start:end]`` is; 0 for a single number."""
+    found = measure.pattern.search(text, start, end)
+    if not found or not _has_second(found):
+        return 0
+    return abs(_number(found["b"], measure) - _number(found["a"], measure))
+
+
 @lru_cache(maxsize=4096)  # reports are written from templates, so gaps repeat
-def _read_gap(gap: str) -> tuple[bool, bool, bool]:
+def read_gap(gap: str) -> tuple[bool, bool, bool]:
     """Whether a gap names another quantity, holds only links, and brings in a non-result."""
     found = split_words(gap)
     excluded = _DIFFERENCE.search(gap) or _STATED_RANGE.search(gap)
@@ -207,14 +232,19 @@ def _belongs(gap: str, first: bool, has_unit: bool) -> bool:
 
 def _is_result(text: str, gap: str, found: re.Match[str], first: bool) -> bool:
     """Whether a value was measured, and is not a reference range or the limit of a grade."""
-    if first and not _VALUE_FOLLOWS.match(text, found.end()):
-        return True
     vague = found["b"] or _BOUND.search(gap)
+    if first and not _VALUE_FOLLOWS.match(text, found.end()):
+        return not (vague and _ONLY_REFERENCE.search(gap))
     if first:
         return not vague
     if _REFERENCE.search(gap) and not _PRESENT.search(gap):
         return False
     return not vague or bool(_MOVES.search(gap) or re.search(r"estimat|visual|\band\b", gap))
+
+
+def _is_of_now(gap: str, following: str) -> bool:
+    """Whether the words around a further value show that it replaces the one before."""
+    return bool(_PRESENT.search(gap) or _PRESENT.match(following.lstrip()))
 
 
 def read_values(text: str, position: int, measure: Measure, needs_unit: bool) -> list[Reading]:
@@ -232,7 +262,7 @@ def read_values(text: str, position: int, measure: Measure, needs_unit: bool) ->
             break
         start, cursor = found.span()
         gap, first = text[position:start], not readings
-        names_another, linked, excluded = _read_gap(gap)
+        names_another, linked, excluded = read_gap(gap)
         if names_another:
             break
         has_unit = bool(found["unit"] or found["units"]) and measure is not NYHA
@@ -256,25 +286,12 @@ def read_values(text: str, position: int, measure: Measure, needs_unit: bool) ->
                 break
             continue
         if not excluded and _is_result(text, gap, found, first):
-            superseded = bool(
-                ("from" in gap and _FROM.search(gap)) or (readings and _PAST.search(gap))
-            )
-            if readings and not superseded:
-                superseded = _supersede(text, readings, gap, cursor)
-            readings.append(Reading(value, start, cursor, superseded))
+            earlier = ("from" in gap and _FROM.search(gap)) or (readings and _PAST.search(gap))
+            if readings and not earlier and _is_of_now(gap, text[cursor : cursor + 12]):
+                readings[-1] = readings[-1]._replace(status=EARLIER)
+            readings.append(Reading(value, start, cursor, EARLIER if earlier else CURRENT))
         position = cursor
     return readings
-
-
-def _supersede(text: str, readings: list[Reading], gap: str, end: int) -> bool:
-    """Mark the last reading if the next one replaces it; true if it is the other way round."""
-    last = readings[-1]
-    header = not gap.strip(" |") and _COLUMNS.search(text, max(0, last.start - 600), last.start)
-    if header and not header["old"]:
-        return True
-    if header or _PRESENT.search(gap) or _PRESENT.match(text[end : end + 12].lstrip()):
-        readings[-1] = last._replace(superseded=True)
-    return False
 
 
 def read_elsewhere(text: str, lead: str, start: int, end: int, measure: Measure) -> list[Reading]:
@@ -283,7 +300,7 @@ def read_elsewhere(text: str, lead: str, start: int, end: int, measure: Measure)
         adjacent = found.end() >= start - 1 and (found["unit"] or found["units"] or measure is NYHA)
         if adjacent and _OPENS.search(before(text, found.start())):
             value = midpoint(found, measure)
-            return [Reading(value, found.start(), end, False)] if value else []
+            return [Reading(value, found.start(), end, CURRENT)] if value else []
     table = _TABLE.match(text, start, start + REACH)
     if table and not any(map(str.isdigit, lead)):
         left = _CELL.findall(lead.rpartition(":")[2])
@@ -291,5 +308,5 @@ def read_elsewhere(text: str, lead: str, start: int, end: int, measure: Measure)
         if 1 < len(cells) == len(left) + len(_CELL.findall(table["names"])):
             cell = measure.pattern.fullmatch(text, *cells[len(left)].span())
             if cell and (value := midpoint(cell, measure)):
-                return [Reading(value, *cell.span(), False)]
+                return [Reading(value, *cell.span(), CURRENT)]
     return []

@@ -2,8 +2,8 @@
 
 import re
 
-from second_opinion.crt.data.rules.language import REACH, before, rule
-from second_opinion.crt.data.rules.measures import MEASURES, Reading, read_elsewhere, read_values
+from second_opinion.crt.data.rules.language import REACH, Reading, before, rule
+from second_opinion.crt.data.rules.measures import MEASURES, read_elsewhere, read_values
 from second_opinion.crt.data.rules.negation import is_denied
 
 # Each kind of name: its concept and its spellings. The later kinds of a concept are weaker
@@ -20,8 +20,9 @@ NAMES = {
     "grade": ("nyha", r"functional (?:class|grade)|class(?= [iv1-4otf])|[cf][cf](?= [iv]+\b)"),
     "lbbb": (
         "lbbb",
-        r"""c?l_?bbbh?|bc?rih{0,3}|left (?:(?:or|and) right )?
-        (?:bbb|(?:his )?(?:bundle|branch|bundle branch) block
+        r"""c?l_?bbbh?|l\.b\.b\.b|(?:bbb|bundle branch block)(?: type)?[:,=(_-]+left(?!_[a-z])
+        |bc?rih{0,3}|(?:left|lt\.?|l)(?: sided)? (?:(?:or|and) right )?
+        (?:bbb|(?:his )?(?:bundle|branch|bundle branch|bundle br\.?) (?:block|blk)
         |bundle(?: branch)?(?= (?:morph|pattern)))""",
     ),
     "sinus": (
@@ -34,7 +35,7 @@ NAMES = {
 _KINDS = "|".join(f"(?P<{kind}>{spellings})" for kind, (_, spellings) in NAMES.items())
 # Taking the character before a name, and checking two letters, lets the scan skip most text.
 NAME = rule(
-    rf"""[^a-z0-9](?=bc?r|c[fl]|e[fj.]|f[ceu]|l[bev._]|n[yhes.]|qr|rs|s[iyr]|te|ve)(?:{_KINDS})
+    rf"""[^a-z0-9](?=b[bcru]|c[fl]|e[fj.]|f[ceu]|l[betv._-]|n[yhes.]|qr|rs|s[iyr]|te|ve)(?:{_KINDS})
     (?:(?![a-z])|(?<=nyha))"""
 )
 
@@ -94,8 +95,9 @@ def _of_other_chamber(text: str, lead: str, start: int, end: int) -> bool:
     if last and last["other"]:
         since = text[last.end() : start]
         same_clause = len(since) <= len(lead) and ";" not in since
-        heading = since[:1] == ":" or (since[:1] == "\n" and not before(text, last.start("other")))
-        under_heading = heading and ":" not in since[1:] and "\n\n" not in since
+        starts_line = not before(text, last.start("other")).strip()
+        heading = since[:1] == ":" or (since[:1] == "\n" and starts_line)
+        under_heading = heading and ":" not in since[1:] and not re.search(r"\n *\n", since)
         if same_clause or under_heading or last["other"] in ("hida", "cck"):
             return True
     return bool(_OF_OTHER.match(text, end))
@@ -108,6 +110,15 @@ def _is_nyha(text: str, lead: str, name: str, end: int) -> bool:
     return bool(name != "class" or _FAILURE_BEFORE.search(lead) or _FAILURE_AFTER.match(text, end))
 
 
+def is_look_alike(text: str, kind: str, lead: str, start: int, end: int, value_end: int) -> bool:
+    """Whether the name at ``text[start:end]`` is that of another scale, or another chamber's."""
+    if kind == "grade":
+        return not _is_nyha(text, lead, text[start:end], value_end)
+    if text.startswith("ventricular", start):  # part of the chamber is inside this name
+        start += len("ventricular")
+    return kind in ("ef", "function") and _of_other_chamber(text, lead, start, end)
+
+
 def values_of(text: str, kind: str, lead: str, start: int, end: int) -> list[Reading]:
     """The values that belong to the name at ``text[start:end]``, unless it is a look-alike."""
     measure = MEASURES[NAMES[kind][0]]
@@ -116,11 +127,7 @@ def values_of(text: str, kind: str, lead: str, start: int, end: int) -> list[Rea
         readings = read_elsewhere(text, lead, start, end, measure)
     if not readings:
         return []
-    if kind == "grade" and not _is_nyha(text, lead, text[start:end], readings[0].end):
-        return []
-    # "Right ventricular function" has part of its chamber inside the name.
-    chamber_end = start + len("ventricular") * text.startswith("ventricular", start)
-    if kind in ("ef", "function") and _of_other_chamber(text, lead, chamber_end, end):
+    if is_look_alike(text, kind, lead, start, end, readings[0].end):
         return []
     if "normal" in lead and _GENERAL.search(lead):
         bracketed = re.search(r"[\d%] ?[(\[]normal $", lead)

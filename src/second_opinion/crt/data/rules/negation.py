@@ -82,6 +82,12 @@ def _denial(lead: str) -> str:
     return reach
 
 
+def may_be_denied(text: str, lead: str, end: int) -> bool:
+    """Whether a finding ends a denied list that has no "or": "no AF, heart block, LBBB"."""
+    ends_list = lead.count(",") > 1 and text[end : end + 1] in "\n"
+    return ends_list and _denial(lead) == "if listed"
+
+
 def is_denied(text: str, lead: str, end: int, listable: bool = False) -> bool:
     """Whether the finding that follows ``lead``, and ends at ``end`` in folded text, is denied.
 

@@ -9,7 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from second_opinion.crt.data.findings import CONCEPTS, extract_findings, findings_table
-from second_opinion.crt.data.rules.language import REACH, fold
+from second_opinion.crt.data.rules.language import REACH, prepare
+from second_opinion.errors import InputError
 
 LINES = Path(__file__).with_name("findings_cases.txt").read_text("utf-8").splitlines()
 CASES = [
@@ -17,15 +18,30 @@ CASES = [
     for text, _, expected in (line.rpartition(" =>") for line in LINES if " =>" in line[1:])
     if not text.startswith("#")
 ]
+FRAGMENTS = [
+    (text.replace("⏎", "\n").replace("⇥", "\t"), expected)
+    for line in Path(__file__).with_name("structure_cases.txt").read_text("utf-8").splitlines()
+    for text, arrow, expected in [line.rpartition(" => ")]
+    if arrow and not line.startswith("#")
+]
 LIMITS = {"lvef": (3, 95), "qrs": (40, 300), "nyha": (1, 4)}
-TOKENS = sorted({token for text, _ in CASES for token in text.split(" ")})
+TOKENS = sorted({token for text, _ in CASES + FRAGMENTS for token in text.split(" ")})
 jumbles = st.lists(st.sampled_from(TOKENS) | st.text(max_size=3), max_size=60).map(" ".join)
 
 
-def summary(text, written=None):
-    def shown(value):
-        return ("no", "yes")[value] if isinstance(value, bool) else f"{value:g}"
+def shown(value):
+    return ("no", "yes")[value] if isinstance(value, bool) else f"{value:g}"
 
+
+def own_values(text, expected):
+    """The first current value of each concept that ``expected`` names, written as it is."""
+    current = [found for found in extract_findings(text) if not found.historical]
+    first = {found.concept: shown(found.value) for found in reversed(current)}
+    concepts = [item.split()[0] for item in expected.split(", ")]
+    return ", ".join(f"{concept} {first.get(concept, 'none')}" for concept in concepts)
+
+
+def summary(text, written=None):
     found = extract_findings(text, written)
     return ", ".join(f"{f.concept} {shown(f.value)}{' h' * f.historical}" for f in found)
 
@@ -43,6 +59,49 @@ def test_written_cases(dress):
     assert len(CASES) > 900
     read = [(text, expected, summary(dress(text))) for text, expected in CASES]
     assert [case for case in read if case[1] != case[2]] == []
+
+
+@pytest.mark.parametrize(
+    "dress",
+    [
+        pytest.param(str, id="as written"),
+        pytest.param(lambda text: text.replace("\n", "\r\n"), id="CRLF"),
+        pytest.param(lambda text: text.replace("\n", "\\n"), id="typed line ends"),
+        pytest.param(lambda text: text.replace("\n", "\\.br\\"), id="HL7 line ends"),
+        pytest.param(lambda text: f"Name: A. Lee\n\n{text}\n\nSigned, 5 pages.", id="signed"),
+    ],
+)
+def test_the_structure_of_a_report_is_read(dress):
+    assert len(FRAGMENTS) > 400
+    read = [(text, expected, own_values(dress(text), expected)) for text, expected in FRAGMENTS]
+    assert [case for case in read if case[1] != case[2]] == []
+
+
+@given(st.permutations(["Normal", "Prior", "Current", "Change"]), st.sampled_from(" |\t;"))
+def test_columns_may_come_in_any_order(order, separator):
+    cells = {"Normal": "55-70", "Prior": "20", "Current": "38", "Change": "+18"}
+    header = separator.join(["Measure", *order])
+    row = separator.join(["LVEF", *(cells[name] for name in order)])
+    assert own_values(f"{header}\n{row}", "lvef") == "lvef 38"
+
+
+@pytest.mark.parametrize(("written", "expected"), [("2020-04-21", [35]), ("2022-01-01", [])])
+def test_the_latest_column_is_the_reports_own_only_if_its_date_is_near(written, expected):
+    found = extract_findings("Date  3/14/2019  4/20/2020\nEF  20%  35%", pd.Timestamp(written))
+    assert [f.value for f in found if not f.historical] == expected
+
+
+@pytest.mark.parametrize("missing", [float("nan"), None, pd.NA, pd.NaT, ""])
+def test_a_missing_text_has_no_findings(missing):
+    assert extract_findings(missing) == []
+    notes = pd.DataFrame({"patient_id": "7", "type": "echo", "text": [missing, "EF 30%"]})
+    assert findings_table(notes.assign(date=pd.NaT))["value"].tolist() == [30]
+
+
+@pytest.mark.parametrize("arguments", [(35,), (b"EF 35%",), (["EF 35%"],), ("EF 35%", "today")])
+def test_what_is_no_text_or_date_is_refused(arguments):
+    with pytest.raises(InputError, match="not a (string|date)"):
+        extract_findings(*arguments)
 
 
 def test_capitals_change_nothing():
@@ -83,7 +142,8 @@ def test_a_range_is_its_midpoint(low, width, join):
 
 @given(st.text() | jumbles)
 def test_folding_keeps_every_offset(text):
-    assert len(fold(text)) == len(text)
+    note = prepare(text)
+    assert len(note.lines) == len(note.folded) == len(text)
 
 
 @given(st.lists(jumbles, min_size=5, max_size=10))

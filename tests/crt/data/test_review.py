@@ -1,10 +1,14 @@
+import shutil
+from pathlib import Path
+
 import pandas as pd
 import pytest
 
+from second_opinion.crt.data.corrections import correct_findings
 from second_opinion.crt.data.findings import findings_table
 from second_opinion.crt.data.note_values import with_findings
 from second_opinion.crt.data.records import read_records
-from second_opinion.crt.data.review import correct_findings, export_findings
+from second_opinion.crt.data.review import export_findings, review_sheet
 from second_opinion.errors import InputError
 
 NOTES = [
@@ -139,3 +143,75 @@ def test_export_writes_only_a_new_csv(folder, name, message):
 def test_notes_without_findings_give_an_empty_sheet(folder):
     (folder / "notes.csv").write_text("patient_id,date,type,text\n7,2015-01-01,clinic,Well.\n")
     assert export_findings(folder, folder / "review.csv") == 0
+
+
+def used(folder, **options):
+    found = with_findings(read_records(folder, **options)).tables["findings"]
+    return found.sort_values(["patient_id", "date", "concept"])["value"].tolist()
+
+
+# The expected values are those that the first release, which exported the sheet, takes from it.
+EDITS = {0: "reject", 2: "24", 4: "28", 5: "38", 6: "reject", 10: "31", 12: "no", 14: "2", 15: "32"}
+
+
+@pytest.mark.parametrize(
+    ("edits", "rows", "expected"),
+    [
+        ({}, slice(None), [62.5, 35, 55, 20, 25, 40, 30, 1, 150, 1, 3, 62.5]),
+        (EDITS, slice(None), [25, 24, 28, 38, 45, 40, 31, 0, 150, 1, 2, 32]),
+        (EDITS, [*EDITS], [25, 24, 28, 38, 45, 25, 31, 0, 150, 1, 2, 32]),
+    ],
+)
+def test_a_sheet_from_the_first_release_applies_whole(tmp_path, edits, rows, expected):
+    # Today's rules alone supply the first case's 30, an empty row, and the last one's second 25.
+    shutil.copytree(Path(__file__).with_name("released_sheet"), tmp_path, dirs_exist_ok=True)
+    sheet = pd.read_csv(tmp_path / "review.csv", dtype=str, keep_default_na=False)
+    for row, value in edits.items():
+        sheet.loc[row, "value"] = value
+    sheet.loc[rows].to_csv(tmp_path / "corrections.csv", index=False)
+    assert used(tmp_path, labels={"Echo - transthoracic": "echo"}) == expected
+
+
+def test_a_key_beyond_its_note_is_refused(folder, sheet):
+    sheet.loc[1, "key"] += "000"
+    with pytest.raises(InputError, match="row 3.*matches no finding"):
+        corrected(folder, sheet)
+
+
+def test_a_doubt_gives_no_value_until_a_person_settles_it(folder):
+    (folder / "notes.csv").write_text(
+        "patient_id,date,type,text\n"
+        "007,2015-03-01,echo,LVEF 30%.\n"
+        "007,2015-03-04,echo,LVEF 25%. LVEF 45%.\n"
+        "007,2015-03-05,ecg,LBBB. No LBBB. Sinus rhythm.\n"
+        "007,2016-03-04,echo,LVEF 35%.\n"
+    )
+    records = with_findings(read_records(folder))
+    assert records.flow.set_index("step").filter(like="In doubt", axis=0)["removed"].item() == 2
+    sheet = review_sheet(records)
+    assert sheet[["check", "role", "found"]].to_numpy().tolist() == [
+        ["in doubt", "baseline", "25 or 45"],
+        ["in doubt", "", "yes or no"],
+        ["decides the outcome", "baseline", "LVEF 30%"],
+        ["decides the outcome", "follow-up", "LVEF 35%"],
+        ["", "", "Sinus rhythm"],
+    ]
+    sheet.to_csv(folder / "corrections.csv", index=False)
+    assert used(folder) == [30, 1, 35]
+    sheet.loc[[0, 1], "value"] = ["45", "no"]
+    sheet.to_csv(folder / "corrections.csv", index=False)
+    assert used(folder) == [30, 45, 0, 1, 35]
+
+
+def test_the_sheet_opens_with_the_values_behind_each_outcome(records, cohort):
+    sheet = review_sheet(records)
+    flagged = sheet["check"] != ""
+    assert flagged.is_monotonic_decreasing
+    assert flagged.mean() < 0.25
+    deciding = sheet[sheet["check"] == "decides the outcome"]
+    values = deciding.astype({"value": float}).pivot_table("value", "patient_id", "role")
+    patients = cohort.patients
+    values = values.loc[patients.index]
+    assert values["baseline"].tolist() == patients["baseline_lvef"].tolist()
+    assert values["follow-up"].isna().tolist() == patients["died"].tolist()
+    assert values["follow-up"].dropna().equals(patients["follow_up_lvef"][~patients["died"]])

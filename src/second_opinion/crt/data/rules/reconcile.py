@@ -1,0 +1,295 @@
+"""Which of a note's statements of one finding is the report's own.
+
+In order: a correction replaces what it corrects; the report's body outranks its background; a later
+time outranks an earlier one, and rest outranks stress; a measurement outranks a limit. If
+statements that disagree are left after that, all of them are in doubt.
+"""
+
+import re
+from collections.abc import Callable
+
+from second_opinion.crt.data.rules.cells import read_cell
+from second_opinion.crt.data.rules.columns import RANKS, headings_in, rank
+from second_opinion.crt.data.rules.language import (
+    CURRENT,
+    EARLIER,
+    IN_DOUBT,
+    Note,
+    Reading,
+    after,
+    before,
+    rule,
+)
+from second_opinion.crt.data.rules.measures import MEASURES, bound, read_gap, width
+from second_opinion.crt.data.rules.names import NAME, NAMES
+from second_opinion.crt.data.rules.sections import Section, is_in_legend, section_at
+
+_CORRECTS = rule(
+    r"""\b(?:addend|amend|correct(?!ed qt|ly)|revis|errat|over(?: )?read|re(?: )?(?:measur|calculat)
+    |should (?:read|have)|final\b|(?:on|after|upon) (?:\w+ )?review|actually|i mean|sorry
+    |(?:scratch|strike) that)"""
+)
+_WITHDRAWN_BEFORE = rule(
+    r"""\b(?:(?:incorrect|erroneous|mistaken|wrong)(?:ly)?|in error|mis(?:stated|reported|typed)
+    |disregard|ignore|instead of|rather than)\b[^,;\d]*$"""
+)
+_WITHDRAWN_AFTER = rule(
+    r"""[^,;\d]{0,40}\b(?:in error|an? (?:\w+ )?(?:error|mistake|typo)|incorrect|erroneous|wrong\b
+    |withdrawn|retracted|(?:should be|is|was) (?:disregard|ignor))"""
+)
+_NEW_VALUE = rule(
+    r"""\b(?:should (?:read|be|have (?:been|read))|correct(?:ion|ed)?(?: (?:value|figure|number))?
+    |(?:chang|revis|amend)ed)(?: (?:is|to|as))?[_:,"']+(?=\d)"""
+)
+_FAULT = rule(
+    r"\b(?:error|incorrect|erroneous|wrong|disregard|withdrawn|retracted|another patient)"
+)
+_MOST_ADDENDA = 5  # only the last few are weighed against each other
+_LONGEST_BACKGROUND = 300  # characters; a longer history is a narrative, and may hold results
+_MAY_BE_LIMITS = rule(r"[<>≤≥-]|to|above|below|over|under")
+_ANSWERED = rule(r"_*[:=|]")
+_COMPARES = rule(r"\b(?:none|no prior|now|today|current\w*|compared|has \w+ed|from)\b")
+_CLAUSE = rule(r"[,;]|\d_?(?:%|ms\b)|\b(?:and|but|versus|vs)\b")
+_VAGUE_TIMES = ("after", "present", "new", "recovery")  # headings in a table, but not in prose
+_ROUGH_METHOD = rule(r"teich|m mode|cubed|quinones|\b(?:a|sp)?[24](?:c|ch)?\b(?![%.])|single plane")
+_METHOD = rule(r"simpson|biplane|visual|calculated|[23]d\b|teich|m mode|mod\b|a[24]c")
+
+
+def _clause(note: Note, reading: Reading) -> tuple[str, str]:
+    """The words of a value's own clause, before it and after it."""
+    lead = _CLAUSE.split(before(note.folded, reading.start))[-1]
+    rest = after(note.folded, reading.end)
+    following = _CLAUSE.split(rest, maxsplit=1)[0]
+    if NAME.search(following) or following[-1:].isdigit():  # these words lead to the next value
+        following = ""
+    return lead, following
+
+
+def _is_limit(note: Note, reading: Reading, concept: str) -> bool:
+    """Whether a value is a bound, or a range too wide to be an estimate."""
+    if concept not in MEASURES:
+        return False
+    measure = MEASURES[concept]
+    wide = width(note.folded, reading.start, reading.end, measure) > 2 * measure.tolerance
+    return wide or bool(bound(note.folded, reading.start, reading.end))
+
+
+def _is_graded(note: Note, reading: Reading, concept: str) -> bool:
+    """Whether a value is one step of a grading scale."""
+    if concept not in MEASURES or not _MAY_BE_LIMITS.search(
+        note.lines, max(0, reading.start - 7), reading.end
+    ):
+        return False
+    return is_in_legend(note, reading.start, reading.end)
+
+
+def _is_theirs(note: Note, section: Section, reading: Reading, concept: str) -> bool:
+    """Whether a section of criteria or of family history says this, and not of the patient."""
+    if section.kind == "family":
+        return section.alone and "patient" not in before(note.lines, reading.start)
+    if section.kind != "rules":
+        return False
+    if concept in MEASURES:
+        return _is_limit(note, reading, concept)
+    return section.alone and not _ANSWERED.match(note.lines, reading.end)
+
+
+def _is_quoted(note: Note, section: Section, reading: Reading, concept: str, last: int) -> bool:
+    """Whether a section gives an earlier value. The report's ``last`` own section starts there."""
+    if section.kind == "earlier":
+        compares = _COMPARES.search(
+            note.lines, max(section.start, reading.start - 300), reading.end
+        )
+        return section.alone and not compares
+    # A history is the usual home of a functional class, but not of a report's measurements.
+    brief = section.end - section.start < _LONGEST_BACKGROUND
+    return section.kind == "background" and brief and section.start < last and concept != "nyha"
+
+
+def _in_sections(
+    note: Note, sections: list[Section], readings: list[Reading], concept: str
+) -> list[Reading]:
+    """Drop the readings in criteria and family history, and mark those that are quoted."""
+    last = max((section.start for section in sections if section.kind == "own"), default=-1)
+    kept = []
+    for reading in readings:
+        section = section_at(sections, reading.start)
+        if section and _is_quoted(note, section, reading, concept, last):
+            kept.append(reading._replace(status=EARLIER))
+        elif not (section and _is_theirs(note, section, reading, concept)):
+            kept.append(reading)
+    return kept
+
+
+def _addenda(note: Note, sections: list[Section], first: int) -> list[tuple[int, int]]:
+    """The stretches that amend a report. One above its ``first`` value has only its section."""
+    stretches = []
+    end = len(note.lines)
+    for section in reversed(sections):
+        if section.kind == "addendum":
+            stretches.append((section.start, section.end if section.start < first else end))
+        if section.kind in ("addendum", "draft"):
+            end = section.start
+    return stretches[::-1]
+
+
+def _is_withdrawn(note: Note, reading: Reading) -> bool:
+    said_before = _WITHDRAWN_BEFORE.search(before(note.folded, reading.start))
+    return bool(said_before or _WITHDRAWN_AFTER.match(after(note.folded, reading.end)))
+
+
+def _unnamed_correction(note: Note, start: int, end: int, concept: str) -> Reading | None:
+    """A new value that an addendum gives without its name: "Correction: this should read 25%"."""
+    if concept not in MEASURES:
+        return None
+    text = note.folded
+    for cue in _NEW_VALUE.finditer(text, start, end):
+        found = MEASURES[concept].pattern.match(text, cue.end())
+        lead = before(text, cue.start())
+        named = {NAMES[str(name.lastgroup)][0] for name in NAME.finditer(" " + lead)}
+        names_another, _, _ = read_gap(NAME.sub(" ", " " + lead))
+        if not found or names_another or named - {concept}:
+            continue
+        has_unit = concept != "nyha" and (found["unit"] or found["units"])
+        if (named and not cue[0].startswith("should be")) or (start and (named or has_unit)):
+            return read_cell(text, *found.span(), concept)
+    return None
+
+
+def _amended(
+    note: Note, addenda: list[tuple[int, int]], readings: list[Reading], concept: str
+) -> list[Reading]:
+    """Add the values that addenda give without a name, and mark the values that are taken back."""
+    for start, end in addenda or [(0, len(note.folded))]:
+        new = _unnamed_correction(note, start, end, concept)
+        if new and not any(reading.start <= new.start < reading.end for reading in readings):
+            readings = sorted([*readings, new], key=lambda reading: reading.start)
+    withdrawn = {reading.value for reading in readings if _is_withdrawn(note, reading)}
+    readings = [r._replace(status=EARLIER) if r.value in withdrawn else r for r in readings]
+    if addenda and not any(reading.start >= addenda[-1][0] for reading in readings):
+        said = " " + note.folded[slice(*addenda[-1])]
+        named = {NAMES[str(name.lastgroup)][0] for name in NAME.finditer(said)}
+        if concept in named and _FAULT.search(said):  # "the EF above is wrong", and no more
+            return [r._replace(status=IN_DOUBT) if r.status == CURRENT else r for r in readings]
+    return readings
+
+
+def _time(note: Note, reading: Reading) -> float:
+    """The rank of the time or the condition that a value's clause names."""
+    lead, following = _clause(note, reading)
+    opening = _CLAUSE.split(before(note.folded, reading.start))[0]  # "Baseline: EF 20%, QRS 160"
+    for said in (f"{lead} {following[:30]}", opening):
+        headings = [h for h in headings_in(said) if h.words not in _VAGUE_TIMES]
+        for kinds in (("stress",), ("current",), ("later", "baseline", "rest")):
+            if ranks := [rank(h) for h in headings if h.kind in kinds]:
+                return max(ranks)
+    return RANKS["result"]
+
+
+def _agree(note: Note, readings: list[Reading], concept: str) -> bool:
+    """Whether the values differ by no more than two honest estimates of one thing may."""
+    values = [reading.value for reading in readings]
+    spread = max(values) - min(values)
+    if concept not in MEASURES:
+        return spread == 0
+    measure = MEASURES[concept]
+    if spread <= measure.tolerance or spread >= 2 * measure.tolerance:
+        return spread <= measure.tolerance
+    return any(
+        width(note.folded, r.start, r.end, measure) or _METHOD.search(" ".join(_clause(note, r)))
+        for r in readings
+    )
+
+
+def _best(readings: list[Reading], score: Callable[[Reading], float]) -> list[Reading]:
+    scores = [score(reading) for reading in readings]
+    highest = max(scores)
+    return [reading for reading, own in zip(readings, scores, strict=True) if own == highest]
+
+
+def _is_within(note: Note, limit: Reading, value: float) -> bool:
+    """Whether ``value`` fits a limit, or the limit is one of the guidelines' own."""
+    if re.search(r"[<≤]|less|below|under|most|lower", bound(note.folded, limit.start, limit.end)):
+        return value <= limit.value + 5 or limit.value in (35, 120)
+    return True
+
+
+def _authority(
+    note: Note, sections: list[Section], addenda: list[tuple[int, int]], reading: Reading
+) -> int:
+    """Above 0 for a correction, and more for a later one; below 0 for a draft or a background."""
+    section = section_at(sections, reading.start)
+    if section and section.kind in ("draft", "earlier", "background", "rules"):
+        finalised = section.kind == "draft" and _CORRECTS.search(_clause(note, reading)[0])
+        if not finalised:
+            return -1
+    for number, (start, end) in enumerate(addenda, 2):
+        if start <= reading.start < end:
+            return number
+    *_, previous, own = ["", *_CLAUSE.split(before(note.folded, reading.start))]
+    retort = len(previous) < 24 and _CORRECTS.search(previous)  # "40%, sorry, EF 25%"
+    return int(bool(retort or _CORRECTS.search(own)))
+
+
+def _not_replaced(note: Note, authority: dict[Reading, int]) -> list[Reading]:
+    """The readings that neither a correction nor a later time replaces."""
+    own = _best(list(authority), authority.__getitem__)
+    if authority[own[0]] > 0:  # a correction often repeats the value that it corrects
+        old = {reading.value for reading in authority if authority[reading] < authority[own[0]]}
+        own = [reading for reading in own if reading.value not in old] or own
+    times = {reading: _time(note, reading) for reading in own}
+    if RANKS["stress"] in times.values():  # then "baseline" means at rest, and nothing is replaced
+        return own
+    return _best(own, times.__getitem__)
+
+
+def _preferred(note: Note, own: list[Reading], concept: str) -> list[Reading]:
+    """Of the readings of one time, those at rest, measured, by the better method, and sure."""
+    own = _best(own, lambda reading: _time(note, reading) != RANKS["stress"])
+    measured = _best(own, lambda reading: not _is_limit(note, reading, concept))
+    if all(_is_within(note, limit, measured[0].value) for limit in set(own) - set(measured)):
+        own = measured
+    if not _agree(note, own, concept):
+        own = _best(own, lambda reading: not _ROUGH_METHOD.search(" ".join(_clause(note, reading))))
+    doubted = {reading.value for reading in own if reading.status == IN_DOUBT}
+    if any(reading.status == CURRENT and reading.value in doubted for reading in own):
+        own = _best(own, lambda reading: reading.status == CURRENT)  # a plain statement settles it
+    return own
+
+
+def reconcile(
+    note: Note, sections: list[Section], readings: list[Reading], concept: str
+) -> list[Reading]:
+    """The note's readings of ``concept``, marked so that the first current one is its value."""
+    readings = [reading for reading in readings if not _is_graded(note, reading, concept)]
+    addenda = []
+    if sections and readings:
+        first = readings[0].start
+        readings = _in_sections(note, sections, readings, concept)
+        addenda = _addenda(note, sections, first)[-_MOST_ADDENDA:]
+    if addenda or "correct" in note.folded or "erro" in note.folded or "should read" in note.folded:
+        readings = _amended(note, addenda, readings, concept)
+    if len(readings) < 2:
+        return readings
+    standing = [reading for reading in readings if reading.status != EARLIER]
+    if len({reading.value for reading in standing}) < 2:
+        return readings
+
+    authority = {reading: _authority(note, sections, addenda, reading) for reading in standing}
+    latest = _not_replaced(note, authority)
+    own = _preferred(note, latest, concept)
+    settled = _agree(note, own, concept) and all(reading.status == CURRENT for reading in own)
+    rivals = set(latest)
+    marked = []
+    for reading in readings:
+        if reading not in rivals:
+            marked.append(reading._replace(status=EARLIER))
+        elif not settled:
+            marked.append(reading._replace(status=IN_DOUBT))
+        elif reading.status == CURRENT and reading.start >= own[0].start:
+            marked.append(reading)
+        elif reading.status == CURRENT and not _is_limit(note, reading, concept):
+            # It comes first, so it would be taken for the report's value unless it is set aside.
+            close = _agree(note, [reading, own[0]], concept)
+            marked.append(reading if close else reading._replace(status=EARLIER))
+    return marked
