@@ -42,7 +42,7 @@ gate = analyse(cohort, profile, effort, options, tasks, models, benchmark, valid
 report.answer(gate)
 
 # %% [markdown]
-# ## Who was studied
+# ## Cohort flow: who was studied
 
 # %%
 report.flow(gate)

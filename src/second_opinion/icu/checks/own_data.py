@@ -187,6 +187,7 @@ def _release_task(
         "splits": len(run.splits),
         "seeds": protocol.seeds,
         "max_width": protocol.max_width,
+        "max_samples": protocol.max_samples,
     }
     rows = [
         {"model": model, "converged": _converged(run, model), **training, **settings}

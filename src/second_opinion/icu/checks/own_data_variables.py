@@ -41,7 +41,11 @@ def importance(run: Run, model: str) -> pd.DataFrame:
     for name in dict.fromkeys(families[families != "constant"].tolist()):
         static = np.where(families == name, cohort.static[donor], cohort.static)
         known = np.nan_to_num(cohort.static[:, families == name]).any(axis=1)
-        add(f"{name}, at admission", replace(cohort, static=static), known)
+        add(
+            f"{name.replace('icu_type', 'unit')}, at admission",
+            replace(cohort, static=static),
+            known,
+        )
 
     metric = evidence.SHOWN[task.kind][0]
     scorer = "ranking" if task.kind == "binary" else ""

@@ -29,13 +29,17 @@ METRICS = {
     "calibration_intercept": "calibration intercept",
 }
 SCALES = {
-    "auroc": "0.5 is chance and 1 is perfect",
-    "macro_auroc": "0.5 is chance and 1 is perfect",
-    "kappa": "0 is chance and 1 is perfect",
+    "auroc": "Chance scores 0.5, and a perfect model 1",
+    "macro_auroc": "Chance scores 0.5, and a perfect model 1",
+    "kappa": "Chance scores 0, and a perfect model 1",
 }
 #: What a task's patients with the outcome are said to have done.
-EVENTS = {"mortality": "died", "decompensation": "died", "sepsis": "had sepsis"}
-MOST_VARIABLES = 12
+EVENTS = {
+    "mortality": "died",
+    "decompensation": "died within a day of a prediction",
+    "sepsis": "had sepsis",
+}
+MOST_VARIABLES = 8
 
 
 def heading(title: str, level: int = 3) -> None:
@@ -79,7 +83,7 @@ def _standing(gate: Gate, task: str) -> str:
         f"{words} {_listed(list(map(style.label, rows['model'])))}"
         for words, rows in leads.groupby("wording", sort=True)
     ]
-    return f" It is {', and '.join(clauses)}."
+    return f" As trained here, it is {', and '.join(clauses)}."
 
 
 def _trust(gate: Gate, task: str, which: str) -> str:
@@ -109,7 +113,7 @@ def answer(gate: Gate) -> None:
         about = _about(gate, task)
         best = style.label(about["best"])
         text = f"To predict {question}, the best model in validation was {best}."
-        text += f" It scores {_score(gate, task, 'first')}; {SCALES[about['metric']]}."
+        text += f" It scores {_score(gate, task, 'first')}. ({SCALES[about['metric']]}.)"
         page.say(text + _standing(gate, task) + _trust(gate, task, "first"), lead=f"{name}.")
         if gate.table("cohort")["second_cohort"].iloc[0]:
             page.say(_in_second_cohort(gate, task))
@@ -149,8 +153,13 @@ def flow(gate: Gate) -> None:
     page.say(
         "Each hour holds the latest value of each variable, carried forward and never back. "
         "A model sees nothing from after the hour at which it predicts, and hourly predictions "
-        "stop at hour 400. No value of your own tables is checked against a range."
+        "stop at hour 400."
     )
+    if facts["source"] in ("plain", "meds"):
+        page.say(
+            "Each value is taken as given, in one unit for each variable, and as known from the "
+            "time that it bears."
+        )
 
 
 def evidence(gate: Gate) -> None:
@@ -206,7 +215,10 @@ def _calibration(gate: Gate, task: str, which: str) -> None:
     )
     bands = gate.table(f"{task}/{which}/bands")
     if len(bands) < 2:
-        page.say(f"There is no calibration curve: two bands of risk cannot each have {SMALLEST}.")
+        page.say(
+            "The calibration curve is left out, because no two bands of risk each have "
+            f"{SMALLEST} patients with the outcome and without."
+        )
         return
     patients = bands["patients"].astype(float)
     low, high = proportion_confint(bands["observed"] * patients, patients, method="wilson")
@@ -228,7 +240,7 @@ def _subgroups(gate: Gate, task: str, which: str) -> None:
         reason = f"each has {too_small}" if gate.thinned(name) else "no sex, age or unit is given"
         page.say(f"No subgroup is shown, because {reason}.")
         return
-    caption = f"{METRICS[about['metric']]} of {style.label(about['best'])} in each subgroup."
+    caption = f"The {METRICS[about['metric']]} of {style.label(about['best'])} in each subgroup."
     if gate.thinned(name):
         caption += f" Groups with {too_small} are left out."
     page.table(groups[["group", "patients", *INTERVAL]], caption, digits=2)
@@ -250,7 +262,7 @@ def _variables(gate: Gate, task: str) -> None:
         f"one is shuffled between test stays, with 95% intervals. {finding}",
         f"The fall in {metric} for {len(top)} variables, largest first.",
     )
-    page.download(variables[["variable", *INTERVAL]], f"{task}-variables", "")
+    page.download(variables[["variable", *INTERVAL]], f"{task}-variables", "Every variable:")
 
 
 def limits(gate: Gate) -> None:
@@ -306,6 +318,7 @@ def _effort(gate: Gate, task: str, published_split: bool) -> str:
         f" No layer has over {training['max_width']} units. Networks and trees train until their "
         "validation score stops improving."
     )
+    text += f" Models that read summaries learn from at most {training['max_samples']:,} samples."
     if training["seeds"] == 1:
         return text + " Each model was trained once, so the intervals omit the luck of training."
     return text + f" The intervals include the luck of {training['seeds']} trainings."
