@@ -1,5 +1,7 @@
 """The printed names of states and measures."""
 
+import pandas as pd
+
 STATES = {
     "va": "verbal aggression",
     "po": "aggression against objects",
@@ -25,3 +27,8 @@ def short(text: str) -> str:
     for name, brief in SHORT.items():
         text = text.replace(name, brief)
     return text
+
+
+def policies(table: pd.DataFrame) -> pd.DataFrame:
+    """A table with a column for each state, under plain headings and narrow enough for the page."""
+    return table.replace(SHORT).rename(columns=STATES)
