@@ -2,6 +2,8 @@ import numpy as np
 import pytest
 
 from second_opinion import care
+from second_opinion.audit import recording
+from second_opinion.audit.record import load_record
 
 
 @pytest.fixture(scope="session")
@@ -17,6 +19,18 @@ def policies(mdp):
 @pytest.fixture(scope="session")
 def experiment(mdp, policies):
     return care.run_experiment(mdp, policies, tuning_runs=10, episodes=1000, runs=1500)
+
+
+@pytest.fixture(scope="session")
+def small_record(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("care") / "record"
+    recording.record(care.STUDY, "quick", folder)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def results(small_record):
+    return load_record(small_record).of("care")
 
 
 @pytest.fixture(scope="session")

@@ -1,5 +1,4 @@
 from collections import Counter
-from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -8,13 +7,11 @@ from hypothesis import strategies as st
 
 from second_opinion import care
 from second_opinion.errors import InputError
+from second_opinion.runtime.building.listings import listings
 from tests.care.helpers import FORCE, NONE, PREVENT, TALK, transitions, write_log
 
-REWARDS, STATES, MEASURES = (
-    care.make_rewards(),
-    ("va", "po", "sib", "pp"),
-    [TALK, NONE, FORCE, PREVENT],
-)
+REWARDS = care.make_rewards()
+STATES = ("va", "po", "sib", "pp")
 CELLS = (TALK,), (NONE,), (FORCE,), (FORCE, TALK), (PREVENT, FORCE), (PREVENT,), ()
 incidents = st.lists(
     st.tuples(
@@ -37,20 +34,9 @@ def as_log(rows):
 
 
 def plain_episodes(rows, gap, min_length):
-    """The rules, one incident at a time."""
-    uses, episodes = Counter(measure for row in rows for measure in row[3]), []
-    for client in {row[0] for row in rows}:
-        episode = []
-        for row, following in pairwise(
-            sorted((r for r in rows if r[0] == client), key=lambda r: r[1])
-        ):
-            over = following[1] - row[1] > gap
-            measure = max((m for m in MEASURES if m in row[3]), key=uses.get, default=None)
-            episode.append((row[2], measure, "Tau" if over else following[2]))
-            if over:
-                episodes.append(episode)
-                episode = []
-    return [e for e in episodes if len(e) >= min_length and not {None, PREVENT} & {s[1] for s in e}]
+    """The episodes by the chapter's listing."""
+    found = listings("care").make_episodes(as_log(rows).frame(), REWARDS.measures, gap)
+    return [steps for steps in found if len(steps) >= min_length]
 
 
 @settings(max_examples=120)
@@ -64,6 +50,8 @@ def test_episodes_equal_the_plain_rules(rows, gap, min_length):
     episodes = care.build_episodes(as_log(rows), gap, min_length=min_length)
     mdp = episodes.mdp
     assert transitions(mdp) == Counter(step for episode in expected for step in episode)
+    counted = listings("care").count(expected, mdp.states, mdp.measures)
+    np.testing.assert_array_equal(listings("care").chances(counted), mdp.transitions)
     assert +Counter(dict(zip(mdp.states, mdp.starts, strict=True))) == Counter(
         e[0][0] for e in expected
     )

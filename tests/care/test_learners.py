@@ -3,9 +3,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from benchmarks.care import plain_learner
 from second_opinion import care
+from second_opinion.care.checks.stability import regret_table, seed_policies
 from second_opinion.errors import InputError
+from second_opinion.runtime.building.listings import listings
 from second_opinion.runtime.seeds import seed_for
 from tests.care.helpers import small_mdp
 
@@ -13,16 +14,24 @@ each_learner = pytest.mark.parametrize("learner", ["q-learning", "sarsa"])
 DECAYING = care.Settings(alpha=1, gamma=1, epsilon=1, halving=4)
 
 
-@each_learner
-def test_the_kernel_equals_the_plain_rules(mdp, learner):
+@pytest.mark.parametrize(("learner", "listing"), [("q-learning", "q_learning"), ("sarsa", "sarsa")])
+def test_the_kernel_equals_the_chapters_listing(mdp, learner, listing):
     mdp = replace(mdp, counts=mdp.counts * (mdp.uses > 110)[..., None])  # some are unavailable
-    settings = care.Settings(alpha=0.3, gamma=0.9, epsilon=0.25, episodes=3000)
-    q, total = plain_learner(
-        mdp, learner, settings, np.random.default_rng(seed_for(7, learner)).random
-    )
-    agent = care.learn(mdp, learner, settings, seed=7)
+    rewards = []
+
+    class Watched(listings("care").Simulator):
+        def step(self, s, a):
+            reward, s_next = super().step(s, a)
+            rewards.append(reward)
+            return reward, s_next
+
+    settings = {"alpha": 0.3, "gamma": 0.9, "epsilon": 0.25, "episodes": 3000}
+    world = Watched(mdp, np.random.default_rng(seed_for(7, learner)))
+    rows = getattr(listings("care"), listing)(world, **settings)
+    q = [[row.get(a, 0) for a in range(len(mdp.measures))] for row in rows]
+    agent = care.learn(mdp, learner, care.Settings(**settings), seed=7)
     np.testing.assert_allclose(agent.q[0], q, atol=1e-12)
-    assert agent.scores[0] == agent.curve.mean() == pytest.approx(total / 3000)
+    assert agent.scores[0] == agent.curve.mean() == pytest.approx(sum(rewards) / 3000)
     assert not agent.policies[0][mdp.uses == 0].any()
 
 
@@ -66,11 +75,11 @@ def test_the_search_keeps_each_choice_for_the_next(mdp):
 
 def test_a_learner_that_never_explores_is_cut_off_in_a_loop():
     mdp = small_mdp([[[4, 0], [0, 1]]], [1], {"s": 0, "Tau": 1}, {"loop": 0, "end": -9})
-    found = care.seed_policies(mdp, care.Settings(epsilon=0, episodes=3), seeds=2)
-    assert care.regret_table(found, 2)["endless"].tolist() == [1, 1]
+    found = seed_policies(mdp, "sarsa", care.Settings(epsilon=0, episodes=3), seeds=2)
+    assert regret_table(found)["endless"].tolist() == [1]
 
 
 @pytest.mark.parametrize("wrong", [{"alpha": 1.5}, {"epsilon": -0.1}, {"episodes": 0}])
 def test_impossible_settings_are_refused(mdp, wrong):
-    with pytest.raises(InputError, match="between 0 and 1"):
+    with pytest.raises(InputError, match=f"{min(wrong)} is"):
         care.learn(mdp, "sarsa", care.Settings(**wrong))

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 from second_opinion import care
 from second_opinion.errors import InputError
+from second_opinion.runtime.building.listings import listings
 from tests.care.helpers import NONE, small_mdp, transitions
 
 # Exact returns with the implied and with the uniform start, computed independently.
@@ -65,6 +66,20 @@ def test_policy_iteration_finds_the_best_policy_that_ends(seed):
     mdp = small_mdp(counts, [1, 2, 3], states, measures)
     every = care.exact_return(mdp, np.array(list(product(np.eye(3), repeat=3))))
     assert care.exact_return(mdp, care.optimal_policy(mdp)) == pytest.approx(np.nanmax(every))
+
+
+@given(st.integers(0, 10**6), st.sampled_from([0.2, 0.9, 1]))
+def test_the_solver_equals_the_chapters_listing(seed, gamma):
+    rng = np.random.default_rng(seed)
+    counts = rng.integers(1, 9, (3, 3, 4))
+    counts[np.arange(3), rng.integers(3, size=3)] = 0  # each state lacks one measure
+    states = dict(zip("xyz", -rng.integers(5, size=3), strict=True)) | {"Tau": 1}
+    measures = dict(zip("abc", -rng.integers(3, size=3), strict=True))
+    mdp = small_mdp(counts, [1, 2, 3], states, measures)
+    plain = listings("care")
+    rewards = plain.reward_table(mdp.rewards, mdp.states, mdp.measures)
+    _, values = plain.policy_iteration(plain.chances(counts), rewards, gamma)
+    assert care.state_values(mdp, care.optimal_policy(mdp, gamma), gamma) == pytest.approx(values)
 
 
 def test_a_stack_is_solved_as_its_members_are(mdp):

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from second_opinion import care
+from second_opinion.care.checks.validation import stress_tests
 from tests.care.helpers import FORCE, TALK
 
 # Three standard errors, plus 0.015: clients with longer episodes supply more of the incidents.
@@ -51,7 +52,7 @@ def test_adjusting_for_severity_recovers_what_force_truly_does():
 
 
 def test_each_broken_assumption_bends_the_promise_its_own_way():
-    table = care.stress_tests(11_150).set_index("scenario")
+    table = stress_tests(11_150).set_index("scenario")
     error, regret = table["promises"] - table["delivers"], table["best"] - table["delivers"]
     assert abs(error["assumptions hold"]) < 0.1 and regret["assumptions hold"] < 0.05
     assert error["strong confounding"] > 1 and regret["strong confounding"] > 1

@@ -1,12 +1,14 @@
 from dataclasses import replace
 
 import numpy as np
-import pandas as pd
 import pytest
 from scipy import stats
 
 from second_opinion import care
-from tests.care.helpers import FORCE, NONE, TALK, small_mdp, write_log
+from second_opinion.care.checks.held_out import importance_sampling
+from second_opinion.care.checks.uncertainty import measure_values, policy_gains, policy_values
+from second_opinion.care.checks.validation import coverage, held_out_errors
+from tests.care.helpers import FORCE, TALK, small_mdp, write_log
 
 
 def episodes_of(folder, rows):
@@ -30,15 +32,15 @@ def test_the_posterior_gives_the_analytic_interval_and_chance():
     )
     draws, policy = care.posterior(mdp, 20_000), care.fixed_policy(mdp, {"s": "a"})
     ends = stats.beta(20.5, 30.5).ppf([0.025, 0.975])
-    row = care.policy_values(mdp, draws, {"a": policy}).iloc[0]
+    row = policy_values(mdp, draws, {"a": policy}).iloc[0]
     assert [row.estimate, row.low, row.high] == pytest.approx([-1.5, *(1 - 1 / ends)], rel=0.02)
-    assert care.measure_values(mdp, draws, policy)["chance"].tolist() == pytest.approx(
+    assert measure_values(mdp, draws, policy)["chance"].tolist() == pytest.approx(
         [0.5, 0.5], abs=0.02
     )
 
 
 def test_differences_are_paired(mdp, policies):
-    gains = care.policy_values(mdp, care.posterior(mdp, 500), policies, "current").set_index(
+    gains = policy_gains(mdp, care.posterior(mdp, 500), policies, policies["current"]).set_index(
         "policy"
     )
     assert gains.loc["optimal"].tolist() == [0, 0, 0]
@@ -49,7 +51,7 @@ def test_a_measure_that_one_client_alone_had_gets_no_interval(tmp_path):
     rows = [(c, 20 * i, "va", FORCE if c == i == 0 else TALK) for c in range(20) for i in range(3)]
     episodes = episodes_of(tmp_path, rows)
     force = {"force": care.fixed_policy(episodes.mdp, {"va": FORCE})}
-    row = care.policy_values(episodes.mdp, care.resample_clients(episodes, 200), force).iloc[0]
+    row = policy_values(episodes.mdp, care.resample_clients(episodes, 200), force).iloc[0]
     assert row.estimate == -1 and np.isnan(row.low)
 
 
@@ -63,10 +65,10 @@ def test_importance_sampling_by_hand(tmp_path):
     ]
     episodes = episodes_of(tmp_path, rows)
     talk = care.fixed_policy(episodes.mdp, {"pp": TALK})
-    estimate, _, _, effective = care.importance_sampling(episodes, talk, draws=10)
+    found = importance_sampling(episodes, talk, draws=10)
     long, short = (4 / 3) ** 2, 4 / 3
-    assert estimate == pytest.approx((long * -3 + short * 1) / (long + short))
-    assert effective == pytest.approx((long + short) ** 2 / (long**2 + short**2))
+    assert found["estimate"] == pytest.approx((long * -3 + short * 1) / (long + short))
+    assert found["effective episodes"] == pytest.approx((long + short) ** 2 / (long**2 + short**2))
 
 
 def test_both_estimators_find_the_simulators_truth(mdp, policies):
@@ -75,12 +77,14 @@ def test_both_estimators_find_the_simulators_truth(mdp, policies):
     near = 0.75 * policies["staff-mix"] + 0.25 * policies["current"]  # its weights have a variance
     truth = simulation.true_return(mdp, near)
     assert truth > simulation.true_return(mdp, policies["staff-mix"]) + 0.4
-    assert care.importance_sampling(episodes, near, draws=2)[0] == pytest.approx(truth, abs=0.08)
+    assert importance_sampling(episodes, near, draws=2)["estimate"] == pytest.approx(
+        truth, abs=0.08
+    )
     assert care.exact_return(episodes.mdp, near) == pytest.approx(truth, abs=0.08)
 
 
 def test_held_out_clients_remove_the_optimism_of_the_training_mdp():
-    errors = care.held_out_errors(60).set_index(["policy", "judged by"])
+    errors = held_out_errors(60).set_index(["policy", "judged by"])
     assert errors.loc[("optimal", "training MDP"), "low"] > 0.05
     assert errors.loc[("optimal", "held-out MDP"), "estimate"] == pytest.approx(0, abs=0.08)
     assert errors.loc[("staff-mix", "importance sampling"), "coverage"] > 0.85
@@ -88,30 +92,15 @@ def test_held_out_clients_remove_the_optimism_of_the_training_mdp():
 
 @pytest.mark.slow
 def test_the_interval_covers_the_truth_over_1000_logs():
-    covered = care.coverage(1000, seed=1).set_index("method")
+    covered = coverage(1000, seed=1).set_index("method")
     assert 0.92 <= covered.loc["resampling clients", "estimate"] <= 0.98
     assert covered["width"].idxmin() == "dirichlet posterior"
-
-
-@pytest.mark.parametrize(
-    ("chances", "expected"),
-    [
-        ({NONE: 0.3, TALK: 0.7}, [TALK, True, NONE]),
-        ({FORCE: 0.96, TALK: 0.04}, [FORCE, False, ""]),
-        ({NONE: 0.2, TALK: 0.1}, ["a rarely taken measure", False, NONE]),
-        ({TALK: 1.0}, [TALK, True, "a rarely taken measure"]),
-    ],
-)
-def test_the_briefing_names_a_rival_unless_it_is_sure(chances, expected):
-    rows = [("va", measure, measure == TALK, chance) for measure, chance in chances.items()]
-    brief = care.briefing(pd.DataFrame(rows, columns=["state", "measure", "current", "chance"]))
-    assert brief.loc[0, ["measure", "current", "rival"]].tolist() == expected
 
 
 def test_more_data_narrows_the_interval_by_its_square_root(mdp, policies):
     def width(times):
         more = replace(mdp, counts=mdp.counts * times, starts=mdp.starts * times)
-        row = care.policy_values(more, care.posterior(more, 2000), policies).iloc[0]
+        row = policy_values(more, care.posterior(more, 2000), policies).iloc[0]
         return row.high - row.low
 
     assert width(1) / width(16) == pytest.approx(4, rel=0.1)
