@@ -23,14 +23,18 @@ def write(folder):
     for name, column in (("labs", "test"), ("medications", "name"), ("diagnoses", "code")):
         rows = tables[name]
         rows.loc[rows["patient_id"].isin(few), column] = f"Zqrare{name}"
-        rows.loc[::7, column] = MARKUP[0]
+        rows.loc[::17, column] = MARKUP[0]
+    notes.loc[::2, "text"] += " Seen by Zqdoctor Zqclinician."
+    notes.loc[notes["type"] == "consult", "type"] = "Zqtype"
     for rows in tables.values():
         if "patient_id" in rows:
             rows["patient_id"] = "ZQID" + rows["patient_id"]
     definitions = pd.read_csv(DEFAULT, dtype=str)
     definitions.loc[1:4, "name"] = MARKUP
     write_tables(tables | {"definitions": definitions}, home := folder / "zqfolder")
+    (home / "Zqfile.txt").write_text("")
     markers = ["ZQID", "Zqrarerace", "Zqsurname", "Zqfirstname", "Zqphrase", "zqfolder"]
     markers += ["Zqrarelabs", "Zqraremedications", "Zqrarediagnoses"]
-    overrides = {"cohort": str(home), "repeats": "1", "dimensions": "8"}
+    markers += ["Zqdoctor", "Zqclinician", "Zqtype", "Zqfile"]
+    overrides = {"cohort": str(home), "models": "lr"}
     return overrides, [*markers, *(marker.lower() for marker in markers)]

@@ -235,3 +235,22 @@ def test_a_row_with_a_placeholder_for_its_date_is_not_taken_for_an_early_one(tmp
     history = past(write(tmp_path, **responders(["a"]), diagnoses=diagnoses, encounters=encounters))
     assert list(history.tables["diagnoses"]["code"]) == [("496",)]
     assert step(history.flow, "encounters", "placeholder").removed == 1
+
+
+@pytest.mark.parametrize(("known", "written"), [("007", "7"), ("7", "007"), ("a1", "A1")])
+def test_a_table_that_respells_its_patients_is_refused(tmp_path, known, written):
+    write(tmp_path, **responders([known]), labs=[(written, DAY, "sodium", "140", "")])
+    with pytest.raises(InputError, match="labs.csv, row 2, column 'patient_id'.*leading zeros"):
+        check(tmp_path)
+
+
+def test_values_in_another_unit_are_not_mixed_in(tmp_path):
+    write(tmp_path, **responders(["a", "b", "c"]))
+    (tmp_path / "labs.csv").write_text(
+        "patient_id,date,test,value,flag,units\n"
+        "a,2010-01-01,Creatinine,1.2,,mg/dL\n"
+        "a,2010-02-01,Creatinine,110,,umol/L\n"
+        "b,2010-01-01,Creatinine,1.5,,MG/DL\n"
+        "c,2010-01-01,Creatinine,1.7,,\n"
+    )
+    assert list(crt.patient_traits(tmp_path)["Creatinine (mg/dL)"]) == [1.2, 1.5, 1.7]

@@ -90,16 +90,18 @@ def analyse(
 
     gate = Gate()
     patients = first.cohort.patients
+    table_2 = traits(first.past.tables, first.past.definitions)
     settings = {
         "rival": rival,
         "beta": beta,
         "repeats": len(seeds),
         "winners": ", ".join(winners),
+        "scarce": ", ".join(_scarce_criteria(table_2, first.past.definitions)),
         "validated": second is not None,
     }
     own_data_tables.release_settings(gate, settings, len(patients))
     own_data_tables.release_cohort(gate, first.cohort, first.past, end_given=bool(end))
-    own_data_tables.release_traits(gate, traits(first.past.tables, first.past.definitions), first.y)
+    own_data_tables.release_traits(gate, table_2, first.y)
     own_data_tables.release_scores(gate, first.y, risks, rival)
     own_data_tables.release_groups(gate, patients[["sex", "race"]], first.y, risks[CHOSEN])
     gate.release("gains", gains.assign(patients=len(patients)), "patients")
@@ -131,6 +133,12 @@ def _require_enough(extract: Extract, folder: str | Path) -> None:
             f"without. It needs at least {SMALLEST} of each. Add patients; "
             "'second-opinion check crt' shows who is excluded."
         )
+
+
+def _scarce_criteria(table_2: pd.DataFrame, definitions: pd.DataFrame) -> list[str]:
+    """The guideline criteria that are known for under half of the patients."""
+    criteria = table_2.filter(definitions.index[definitions["guideline"] == 1])
+    return list(criteria.columns[criteria.notna().mean() < 0.5])
 
 
 def _new_patients(second: Extract, first: Extract) -> Extract:

@@ -52,7 +52,9 @@ def release_cohort(
     }
     gate.release(prefix + "cohort", pd.DataFrame([row]), OUTCOMES)
     gate.release_flow(prefix + "exclusions", cohort.flow)
-    gate.release_flow(prefix + "assumptions", past.flow[~past.flow["step"].isin(FILTERS)])
+    steps = past.flow[~past.flow["step"].isin([*FILTERS, "Patient is excluded"])]
+    effect = np.select([steps["removed"] > 0, steps["changed"] > 0], ["dropped", "changed"], "read")
+    gate.release_flow(prefix + "assumptions", steps.assign(effect=effect))
 
 
 def release_traits(gate: Gate, traits: pd.DataFrame, y: np.ndarray) -> None:
@@ -81,7 +83,7 @@ def _p_band(p: float) -> str:
     for limit in (0.001, 0.01, 0.05):
         if p < limit:
             return f"<{limit}"
-    return "0.05 or more"
+    return "0.05+"
 
 
 def release_scores(
@@ -95,7 +97,7 @@ def release_scores(
     # Rounding must not move an interval's end across 0, so it is judged first.
     bounds = leads[["low", "high"]].itertuples(index=False)
     leads["standing"] = [standing(low, high, AUROC_MARGIN) for low, high in bounds]
-    gate.release(prefix + "leads", leads.assign(**sizes), OUTCOMES, digits=2)
+    gate.release(prefix + "leads", leads.assign(**sizes), OUTCOMES)
 
     flags = [_flags(y, risks[model]).assign(model=model) for model in (CHOSEN, rival)]
     gate.release(prefix + "flags", pd.concat(flags), CELLS)

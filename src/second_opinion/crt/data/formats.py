@@ -67,7 +67,12 @@ TABLES = {
         "n_diagnoses": Column("number", blank=True),
     },
     "labs": _DATED
-    | {"test": Column("label"), "value": Column("measure", blank=True), "flag": _LABEL},
+    | {
+        "test": Column("label"),
+        "value": Column("measure", blank=True),
+        "flag": _LABEL,
+        "unit": Column("label", required=False, blank=True, aliases=["units", "valueuom"]),
+    },
     "medications": _DATED | {"name": _TEXT, "class": _OPTIONAL, "route": _OPTIONAL},
 }
 # A row whose cell in this column is empty says nothing.

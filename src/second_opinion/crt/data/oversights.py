@@ -1,4 +1,4 @@
-"""What reading would pass over in silence: files, note types and codes that we do not know.
+"""What reading would pass over: files, note types, patients and codes that we do not know.
 
 Each is named in a remark for the terminal, or refused if the cohort is likely to depend on it.
 """
@@ -100,6 +100,20 @@ def _report_kind(note_type: str, texts: pd.Series) -> str:
         if (distinct >= 3).mean() > 0.5:
             return kind
     return ""
+
+
+def respelt_patients(table: Table, patients: Table) -> None:
+    """Refuse a table in which patients appear only without their leading zeros, or with more."""
+    known = patients.frame["patient_id"].drop_duplicates()
+    used = table.frame["patient_id"].drop_duplicates()
+    strangers = used[~used.isin(known)]
+    plain_known = known.str.lstrip("0").str.lower()
+    plain_strangers = strangers.str.lstrip("0").str.lower()
+    twins = known[plain_known.isin(plain_strangers)]
+    if len(twins) and not twins.isin(used).any():
+        row = plain_strangers.isin(plain_known).idxmax()
+        cause = "the patients table has this identifier only with other leading zeros or capitals"
+        raise table.error(row, "patient_id", cause, "Export both tables again, with it as text")
 
 
 def other_diagnoses(rows: pd.DataFrame, definitions: pd.DataFrame, table: Table) -> None:

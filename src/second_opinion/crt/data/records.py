@@ -59,6 +59,7 @@ def read_records(
     for name, table in files.items():
         flow.extend(table.flow.assign(unit=name))
         rows = table.frame if name == "notes" else _labelled(name, table, labels)
+        oversights.respelt_patients(table, files["patients"])
         rows = _usable(name, rows, files["patients"].frame, flow)
         if name == "notes":
             kind = _note_kinds(rows["type"], labels)

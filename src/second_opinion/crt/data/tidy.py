@@ -9,6 +9,7 @@ import pandas as pd
 
 from second_opinion.audit.flow import Flow
 from second_opinion.crt.data import codes, drugs, formats
+from second_opinion.tables.cells import spelling
 from second_opinion.tables.reader import Column, Table, find_table, read_table
 
 
@@ -153,7 +154,14 @@ def encounters(rows: pd.DataFrame, table: Table, flow: Flow) -> pd.DataFrame:
 
 
 def labs(rows: pd.DataFrame, table: Table, flow: Flow) -> pd.DataFrame:
-    """Counts the results that cannot be put in order."""
+    """Keeps the values in each test's commonest unit, and counts those that cannot be ordered."""
+    unit = each(rows["unit"], spelling).astype(str)
+    uses = pd.DataFrame({"test": rows["test"], "unit": unit})[unit != ""].value_counts()
+    commonest = uses.sort_index().sort_values(kind="stable").reset_index()
+    usual = rows["test"].map(commonest.groupby("test")["unit"].last())
+    unusual = (unit != "") & (unit != usual)
+    flow.note("Not in the test's commonest unit: counted, without its value", "labs", unusual)
+    rows = rows.assign(value=rows["value"].mask(unusual))
     tied = rows.duplicated(["patient_id", "date", "test"], keep=False)
     flow.note("Shares its time stamp with another value, so their mean is used", "labs", tied)
     return rows

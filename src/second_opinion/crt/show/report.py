@@ -13,10 +13,13 @@ from second_opinion.report import figures, shows, style
 
 STEADY = 100  # patients with each outcome; with fewer, a model's scores are rough
 _HEADLINES = {
-    "ahead": "The whole record ranks your patients better than the {rival}.",
-    "behind": "The whole record ranks your patients worse than the {rival}.",
-    "level": "The whole record ranks your patients no better than the {rival}.",
-    "unclear": "Your data cannot tell the whole record apart from the {rival}.",
+    "ahead": "A model of the whole health record ranks patients by risk better than the {rival}.",
+    "behind": "A model of the whole health record ranks patients by risk worse than the {rival}.",
+    "level": "A model of the whole health record ranks patients no better than the {rival}.",
+    "unclear": (
+        "Your data cannot tell whether a model of the whole health record does better than the "
+        "{rival}."
+    ),
 }
 _STANDINGS = {
     "ahead": "That interval lies above 0, so chance is an unlikely explanation.",
@@ -29,10 +32,13 @@ _STANDINGS = {
 def _comparison(gate: Gate, rival: str, prefix: str = "") -> str:
     aurocs = gate.table(prefix + "auroc").set_index("model")
     lead = gate.table(prefix + "leads", model=CHOSEN).iloc[0]
+    meaning = _STANDINGS[lead["standing"]]
+    if lead["standing"] in ("ahead", "behind") and 0 in (lead["low"], lead["high"]):
+        meaning = "Before rounding, that interval only just misses 0."
     return (
         f"The model's AUROC is {with_interval(aurocs.loc[CHOSEN])}, against "
         f"{with_interval(aurocs.loc[rival])} for the {rival}: a lead of {with_interval(lead)}. "
-        + _STANDINGS[lead["standing"]]
+        + meaning
     )
 
 
@@ -122,10 +128,11 @@ def exclusions(gate: Gate, prefix: str = "") -> None:
 def assumptions(gate: Gate, prefix: str = "") -> None:
     """Every step that dropped or changed a row."""
     flow = gate.table(prefix + "assumptions").rename(columns={"unit": "table"})
+    flow["rows"] = flow["removed or changed"].mask(flow["effect"] == "read", flow["remaining"])
     page.table(
-        flow[["table", "step", "removed or changed", "remaining"]],
-        "Every assumption that changed a row of your tables. Findings are the values read from "
-        "the text of notes. The command second-opinion check prints the exact counts of reading.",
+        flow[["table", "step", "effect", "rows"]],
+        "Every assumption that dropped or changed a row of your tables. Findings are the values "
+        "read from the text of notes.",
     )
 
 
@@ -153,7 +160,7 @@ def limits(gate: Gate) -> None:
     settings = gate.table("settings").iloc[0]
     cohort = gate.table("cohort").iloc[0]
     page.say(
-        "So the model tells who does badly with a device, and not who would do better without.",
+        "So the model tells who does badly with a device, and not who would do as well without.",
         lead="Everyone was treated.",
     )
     lost = gate.table("exclusions")["removed or changed"].iloc[-1]
@@ -194,10 +201,15 @@ def limits(gate: Gate) -> None:
             "that needs one, did without.",
             lead="The record is incomplete.",
         )
+    if settings["scarce"]:
+        page.say(
+            f"These are known for under half of the patients: {settings['scarce']}. So the "
+            "guideline criteria may look worse than they are.",
+            lead="Some criteria are missing.",
+        )
     if not settings["validated"]:
         page.say(
-            "A model often does worse in later years or elsewhere. Test it on a second cohort "
-            "with -p validate_on.",
+            "A model often does worse in later years, or in another hospital.",
             lead="This is one cohort.",
         )
 
@@ -206,7 +218,7 @@ def limits(gate: Gate) -> None:
 def second_cohort(gate: Gate) -> None:
     """The frozen models in the cohort of ``validate_on``."""
     if not gate.table("settings")["validated"][0]:
-        raise Missing("None was given.")
+        raise Missing("None was given. To test the frozen models on one: -p validate_on FOLDER.")
     theirs = gate.table(SECOND + "cohort").iloc[0]
     text = "The model was chosen and fitted on all of the first cohort, and then left unchanged."
     if theirs["absent"] != gate.table("cohort")["absent"][0]:

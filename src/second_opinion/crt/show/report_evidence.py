@@ -202,11 +202,11 @@ def _percent(yes: int, no: int) -> str:
     return f"{yes / (yes + no):.0%}"
 
 
-def _trait_row(row: pd.Series) -> dict[str, str]:
+def _trait_row(row: pd.Series) -> dict[str, object]:
     having = row["events_with"] + row["others_with"]
     lacking = row["events_without"] + row["others_without"]
     return {
-        "known for": page.count(having + lacking),
+        "known for": having + lacking,
         "all": _percent(having, lacking),
         "reduced benefit": _percent(row["events_with"], row["events_without"]),
         "benefit": _percent(row["others_with"], row["others_without"]),
@@ -214,10 +214,10 @@ def _trait_row(row: pd.Series) -> dict[str, str]:
     }
 
 
-def _measurement_row(row: pd.Series) -> dict[str, str]:
+def _measurement_row(row: pd.Series) -> dict[str, object]:
     return {
-        "known for": page.count(row["events"] + row["others"]),
-        "all": f"{row['all']:.1f} (SD {row['sd']:.1f})",
+        "known for": row["events"] + row["others"],
+        "all": f"{row['all']:.1f} ± {row['sd']:.1f}",
         "reduced benefit": f"{row['reduced_benefit']:.1f}",
         "benefit": f"{row['benefit']:.1f}",
         "p": row["p"],
@@ -234,13 +234,15 @@ def table_2(gate: Gate) -> None:
     if not rows:
         raise Missing(f"This is left out: every row would rest on under {SMALLEST} people.")
     table = pd.DataFrame.from_dict(rows, "index").rename_axis("before the implant")
+    # A sum of rounded counts can exceed the rounded total.
+    table["known for"] = table["known for"].clip(upper=gate.table("cohort")["patients"][0])
     paper = published("crt_table2").set_index("row")
     unit = np.where(paper["sd"].isna(), "%", "")
     table["paper: all"] = paper["all"].astype(str) + unit
     page.table(
         table,
         "Your patients, as in the paper's Table 2, whose published figure is in the last column. "
-        "The p-value is from a χ² or Welch's t-test between the two outcomes. A row is left out "
+        "A measurement is a mean ± SD, and p is from a χ² or Welch's t-test. A row is left out "
         f"if any part of it would rest on fewer than {SMALLEST} people.",
     )
 
