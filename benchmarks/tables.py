@@ -20,8 +20,8 @@ def _compare(work, table, kinds, limit=None, quoting="none", **hints):
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "table.csv"
         pyarrow.csv.write_csv(table, path, pyarrow.csv.WriteOptions(quoting_style=quoting))
-        ours = seconds(lambda: read_table(path, columns), repeat=1)
-        theirs = seconds(lambda: pd.read_csv(path, **hints), repeat=1, warm_up=False)
+        ours = seconds(lambda: read_table(path, columns))
+        theirs = seconds(lambda: pd.read_csv(path, **hints))
     rows = [Row(work, "pandas.read_csv, told the format", ours, theirs)]
     return rows + [Row(work, "limit", ours, limit, 1)] if limit else rows
 

@@ -98,10 +98,17 @@ def test_dates_that_contradict_the_order_are_refused(column):
 
 def test_two_digit_years_are_never_in_the_future_and_are_counted(write):
     year = date.today().year
-    path = write(f"x\n1/31/{year % 100:02}\n1/31/{(year + 1) % 100:02}\n1/31/2001\n")
+    path = write(f"x\n1/31/{year % 100:02}\n1/31/{(year + 20) % 100:02}\n1/31/2001\n")
     table = read_table(path, {"x": Column("date")})
-    assert table.frame["x"].dt.year.tolist() == [year, year - 99, 2001]
+    assert table.frame["x"].dt.year.tolist() == [year, year - 80, 2001]
     assert table.flow["changed"].sum() == 2
+
+
+@pytest.mark.parametrize("years_ago", [[70, 75, 101], [3, 2, -1]], ids=["centenarian", "next year"])
+def test_a_two_digit_year_that_could_be_either_century_is_refused(years_ago, column):
+    cells = [f"1/31/{(date.today().year - ago) % 100:02}" for ago in years_ago]
+    with pytest.raises(InputError, match="row 4.*either century"):
+        column(cells, "date")
 
 
 @pytest.mark.parametrize("cells", [["24-01-31", "24-02-15"], ["24-01-15", "24-02-16", "24-02-01"]])

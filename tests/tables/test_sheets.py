@@ -69,6 +69,7 @@ def test_padding_does_not_cut_a_cell_short(write):
         ('id,note\na,"calm\nb,"upset\nc,calm\n', "row 2: a cell opens with a double quote"),
         ('id,note\na,"two\nlines"\nb,"cut o', "row 3: .* cut off"),
         ('id,note\na,"cut o', "row 2: .* cut off"),
+        ("id,note\na,calm\nb", "row 3: .* cut off"),
         ("id,note\n".encode("utf-16-le"), "not text in a known encoding"),
         ("id,note" + ",x" * 2_000, "limit of 2,000 columns"),
     ],
@@ -178,3 +179,10 @@ def test_arrow_gives_the_cells_and_refusals_of_the_csv_module(pieces):
 def test_the_header_can_be_read_alone(name, tmp_path):
     path = FORMS[name](FRAME, {"id": "id", "note": "text"}, tmp_path / "table")
     assert read_header(path, ["id"])[-2:] == ["id", "note"]
+
+
+@pytest.mark.parametrize("save", ["to_csv", "to_excel", "to_parquet"])
+def test_line_ends_inside_a_cell_are_the_same_in_every_format(save, tmp_path):
+    path = tmp_path / "t.xlsx"
+    getattr(pd.DataFrame({"id": ["a"], "note": ["one\r\ntwo\rthree\n\xa0four"]}), save)(path)
+    assert read_table(path, COLUMNS).frame.loc[2, "note"] == "one\ntwo\nthree\n four"

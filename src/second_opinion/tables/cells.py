@@ -20,7 +20,7 @@ _FLAGS |= dict.fromkeys(["0", "0.0", "0,0", "false", "f", "no", "n"], 0.0)
 _FULL_WIDTH = {code + 0xFEE0: code for code in range(0x21, 0x7F)}
 
 # Any character but those that tidying never changes: Latin, and common punctuation and signs.
-_UNUSUAL = "[^\t\n -~\xa1-\u02ff\u2010-\u2027\u20ac\u2190-\u22ff]"
+_UNUSUAL = "[^\x01-\x7f\xa1-\u02ff\u2010-\u2027\u20ac\u2190-\u22ff]"
 
 
 class CellError(Exception):
@@ -58,14 +58,15 @@ def nearest(name: str, known: Iterable[str], count: int = 5) -> str:
 
 
 def tidy(cells: pd.Series, kind: str) -> pd.Series:
-    """Undo what saving does to text: stray spaces, line ends, split accents, formula guards."""
-    unusual = cells.str.contains(_UNUSUAL)
-    if unusual.any():
-        plain = cells[unusual].str.normalize("NFC")
+    """Undo what saving does to text: stray spaces, split accents, formula guards."""
+    foreign = cells[~cells.str.isascii()]
+    unusual = foreign[foreign.str.contains(_UNUSUAL)]
+    if len(unusual):
+        plain = unusual.str.normalize("NFC")
         if kind != "text":
             plain = plain.str.translate(_FULL_WIDTH)
         plain = plain.str.replace("[\xa0\u2009\u202f]", " ", regex=True).str.strip("\u200b\ufeff")
-        cells = cells.mask(unusual, plain.str.replace(r"\r\n?", "\n", regex=True))
+        cells = cells.mask(cells.index.isin(plain.index), plain)
     cells = cells.str.strip()
     if cells.str.startswith(("'", "=")).any():
         # Exports write ="007" to make Excel keep the zeros.

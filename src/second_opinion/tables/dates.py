@@ -104,7 +104,9 @@ def _written(cells: pd.Series, order: str, instant: bool) -> tuple[pd.Series, Ch
     hour, minute, second = (_amount(parts[name]) for name in ("hour", "minute", "second"))
     half = parts["half"].str.upper()
     hour = hour.where(half == "", hour % 12 + 12 * ((half == "PM") | (hour > 12)))
-    changes = {"two-digit year given its century": ~parts["day"].str.contains(r"\d{4}|^$")}
+    two_digits = ~parts["day"].str.contains(r"\d{4}|^$")
+    _refuse_unsure_century(cells[two_digits], days.dt.year)
+    changes = {"two-digit year given its century": two_digits}
     if instant and (parts["zone"] != "").any():
         codes, zones = pd.factorize(parts["zone"].mask(parts["zone"] == ""))
         offsets = np.array(list(map(_minutes, zones)))
@@ -116,6 +118,18 @@ def _written(cells: pd.Series, order: str, instant: bool) -> tuple[pd.Series, Ch
         minute -= offsets[codes]
     microseconds = ((hour * 3600 + minute * 60 + second) * 1e6).round().astype("int64")
     return days + microseconds.astype("timedelta64[us]"), changes
+
+
+def _refuse_unsure_century(cells: pd.Series, years: pd.Series) -> None:
+    """Refuse a two-digit year whose other century is possible, and fits its column better."""
+    now = date.today().year
+    away = years[cells.index] - years.median()
+    other = years[cells.index] - 100 * np.sign(away)
+    refuse(
+        cells[(away.abs() > 50) & other.between(now - 110, now + 10)],
+        "has a two-digit year that could lie in either century",
+        "Export the dates with four-digit years",
+    )
 
 
 def _days(cells: pd.Series, days: pd.Series, order: str) -> pd.Series:

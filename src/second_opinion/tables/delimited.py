@@ -91,6 +91,7 @@ def _full_rows(
 ) -> Iterator[list[str]]:
     """The rows below the header, padded to its width."""
     number = 0
+    short_rows = []
     try:
         for number, row in enumerate(records(data, separator, strict=True), 1):
             if number <= above + 1:
@@ -100,12 +101,19 @@ def _full_rows(
                     f"{path}, row {number}: it has more cells than the header's {width}. "
                     f"Put double quotes around any cell that holds {separator!r}."
                 )
+            if len(row) < width and "".join(row).strip():
+                short_rows.append(number)
             yield row if len(row) == width else (row + [""] * width)[:width]
     except csv.Error as error:
         raise InputError(
             f"{path}, row {number + 1}: a cell opens with a double quote and does not end with "
             "one, so the file is cut off or the quote is stray. Export it again, or mend the cell."
         ) from error
+    if short_rows == [number] and not data.endswith(b"\n"):
+        raise InputError(
+            f"{path}, row {number}: the file stops in the middle of this row, so it seems to be "
+            "cut off. Export it again, or complete the row."
+        )
 
 
 def columns_of(rows: Iterator[list[str]], width: int) -> list[pa.ChunkedArray]:

@@ -119,7 +119,7 @@ def _cell_text(cell: object) -> str:
     # Spreadsheets store whole numbers as floats, and keep only fifteen digits.
     if isinstance(cell, float) and cell.is_integer():
         return f"{cell:.0f}" if abs(cell) < 1e15 else f"{cell:.15e}"
-    return str(cell)
+    return str(cell).replace("\r\n", "\n").replace("\r", "\n")
 
 
 def _parquet(path: Path, data: bytes, header_only: bool) -> Sheet:
@@ -148,4 +148,7 @@ def _column_text(column: pa.ChunkedArray) -> pa.ChunkedArray:
             whole = column.cast(pa.int64())
             whole.cast(column.type)
             column = whole
-    return column.cast(pa.large_string()).fill_null("")
+    text = column.cast(pa.large_string()).fill_null("")
+    if pa.types.is_primitive(column.type):
+        return text
+    return pc.replace_substring_regex(text, "\r\n?", "\n")

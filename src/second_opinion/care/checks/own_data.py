@@ -278,7 +278,9 @@ def _other_episodes(
     log: Log, episodes: Episodes, gap_days: float, reduction: str
 ) -> Iterator[tuple[str, Episodes]]:
     """The episodes under another gap, rule for several measures, or scale of costs."""
-    rules = {f"a gap of {gap} days": (gap, reduction) for gap in GAPS if gap != gap_days}
+    rules: dict[str, tuple[float, str]] = {
+        f"a gap of {gap} days": (gap, reduction) for gap in GAPS if gap != gap_days
+    }
     if any(len(cell) > 1 for cell in log.cells):
         for other in REDUCTIONS:
             if other != reduction:

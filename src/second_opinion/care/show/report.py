@@ -28,10 +28,10 @@ def _band(foot: float) -> str:
     return f"{100 * foot:.0f}–{foot + 1 / BANDS:.0%}"
 
 
-def _listed(items: list[str]) -> str:
+def _listed(items: list[str], word: str = "and") -> str:
     if len(items) == 1:
         return items[0]
-    return f"{', '.join(items[:-1])} and {items[-1]}"
+    return f"{', '.join(items[:-1])} {word} {items[-1]}"
 
 
 def _kinds(rows: pd.DataFrame) -> str:
@@ -227,8 +227,6 @@ def other_settings(gate: Gate) -> None:
     rows = gate.table("settings").merge(gate.table("answer"), on="state", suffixes=("", " now"))
     changed = rows[rows["best"] != rows["best now"]]
     steady = rows.loc[~rows["setting"].isin(changed["setting"]), "setting"].unique()
-    if len(steady):
-        page.say(f"It stays the same with {_listed(list(steady))}, wherever enough clients remain.")
     if len(changed):
         becomes = changed["state"].map(state_name) + ": " + changed["best"]
         table = becomes.groupby(changed["setting"], sort=False).agg("; ".join).reset_index()
@@ -236,6 +234,9 @@ def other_settings(gate: Gate) -> None:
             table.set_axis(["With", "The best supported measure becomes"], axis="columns"),
             "The settings that change the answer, one at a time. A near tie changes easily.",
         )
+    if len(steady):
+        settings = _listed(list(steady), "or")
+        page.say(f"Wherever enough clients remain, the answer is the same with {settings}.")
 
 
 def limits(gate: Gate) -> None:
