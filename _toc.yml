@@ -20,6 +20,7 @@ parts:
           - file: book/own-data/crt
           - file: book/own-data/corrections
           - file: book/own-data/care
+          - file: book/own-data/models
       - file: book/reference/publishing
   - caption: Check it
     chapters:

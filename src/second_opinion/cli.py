@@ -220,6 +220,39 @@ def record(study: str | None, profile: str, folder: Path | None, parts: tuple[st
         click.echo(f"Recorded {each.name}")
 
 
+@main.command()
+@click.argument("cohort")
+@click.argument("out", type=click.Path(dir_okay=False, path_type=Path))
+def splits(cohort: str, out: Path) -> None:
+    """Write an ICU cohort's training, validation and test stays as CSV."""
+    from second_opinion.icu.checks.outside import write_splits
+
+    click.echo(f"Wrote {write_splits(cohort, out):,} rows to {out}")
+
+
+@main.command()
+@click.argument("file", type=click.Path(exists=True, dir_okay=False, path_type=Path))
+@click.option("--json", "as_json", is_flag=True, help="Print the scores as JSON.")
+@click.option("--out", type=FOLDER, help="Also write a one-page report; gets html/.")
+@click.option("--record", "folder", type=FOLDER, help="The record to compare with.")
+def score(file: Path, as_json: bool, out: Path | None, folder: Path | None) -> None:
+    """Score your PhysioNet 2012 mortality risks against every recorded model."""
+    import json
+
+    from second_opinion.icu.checks.outside import score_file
+    from second_opinion.runtime.site import require_ours
+
+    if out:
+        require_ours(out / "html")
+    audit = score_file(file, folder)
+    click.echo(json.dumps(audit.as_json(), indent=2) if as_json else audit.as_text())
+    if out:
+        from second_opinion.icu.show.outside import write_audit
+
+        write_audit(audit, out)
+        click.echo(f"Built {out / 'html' / 'index.html'}", err=True)
+
+
 @main.command("clear-cache")
 def clear_cache() -> None:
     """Delete all cached fits and patient data. Downloads stay."""

@@ -1,184 +1,204 @@
-"""The experiment grid, its scoring and its analyses, on the simulator with known answers."""
-
-from dataclasses import replace
-from types import SimpleNamespace
+"""The study's plan, its parts, and what a changed parameter refits."""
 
 import numpy as np
 import pandas as pd
 import pytest
-from scipy.stats import ttest_1samp
-from sklearn.metrics import cohen_kappa_score, roc_auc_score
+from sklearn.metrics import roc_auc_score
 
 from second_opinion import icu
+from second_opinion.audit import recording
+from second_opinion.audit.record import load_record
+from second_opinion.audit.results import PART
+from second_opinion.audit.verify import verify_record
 from second_opinion.errors import InputError
-from second_opinion.icu import experiment, models
-from second_opinion.icu.data.simulator import simulate_cohort, true_risk
-from second_opinion.icu.tasks import bucket
+from second_opinion.icu.checks import parts
+from second_opinion.icu.checks.protocol import SOURCES, parts_behind
+from second_opinion.icu.labels import task_names
+from second_opinion.runtime.parameters import defaults
 
-PROTOCOL = icu.Protocol(epochs=1, splits=2, max_width=4, max_samples=200, resamples=50)
-COHORT = simulate_cohort(500)
+MINE = """
+from torch import nn
+
+class Mine(nn.Module):
+    def __init__(self, n_inputs, n_static, n_outputs):
+        super().__init__()
+        self.layer = nn.Linear(n_inputs, n_outputs)
+
+    def forward(self, values, static, lengths):
+        return self.layer(values)
+"""
 
 
-def made_up(task, cohort=COHORT, **predict):
-    """A run whose models are functions of the true risk and the right answers."""
-    (planned,) = icu.plan(cohort, PROTOCOL, [task])
-    truth, target = true_risk(cohort, planned.task), planned.task.target
-    tests = [planned.task.samples_of(split.test) for split in planned.splits]
-    fits = {
-        name.replace("_", "-"): [
-            SimpleNamespace(test=f(truth[rows], target[rows]), parameters=1) for rows in tests
-        ]
-        for name, f in predict.items()
+def recipes(**changes):
+    return {part.name: part.recipe() for part in icu.STUDY.parts(defaults("icu") | changes)}
+
+
+def retrained(**changes):
+    """The parts that train and that differ from the record's."""
+    usual = recipes()
+    planned = icu.STUDY.parts(defaults("icu") | changes)
+    return {part.name for part in planned if part.trains and usual.get(part.name) != part.recipe()}
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("icu") / "record"
+    recording.record(icu.STUDY, "quick", folder)
+    return folder
+
+
+@pytest.fixture
+def results(folder, monkeypatch):
+    monkeypatch.setenv("SECOND_OPINION_RECORD", str(folder))
+    return load_record().of("icu")
+
+
+@pytest.mark.parametrize("change", [{"window": 2}, {"mix": 0.5}, {"discount": 0.5}])
+def test_dr_agents_parameters_refit_only_dr_agent(change):
+    names = retrained(**change)
+    assert "physionet-2012/mortality/dr-agent" in names
+    assert all(name.startswith("physionet-2012/") and "/dr-agent" in name for name in names)
+
+
+def test_other_parameters_refit_only_what_uses_them():
+    assert "physionet-2012/mortality/dr-agent/window-2" not in retrained(window=7)
+    assert {name.split("/")[-1] for name in retrained(max_samples=50_000)} == {
+        "lr",
+        "mlp",
+        "xgboost",
     }
-    return experiment.Run(**vars(planned), fits=fits, settings={})
+    assert all(name.startswith("simulated/") for name in retrained(stays=500))
+    assert not retrained(models=["gru", "dr-agent/random-skip"], tasks=["mortality"]) - {
+        "physionet-2019/sepsis/dr-agent/random-skip"
+    }
 
 
-def indexed(results):
-    return results.set_index(["model", "metric"])
+def test_a_users_model_refits_no_recorded_one(tmp_path):
+    (tmp_path / "mine.py").write_text(MINE)
+    names = retrained(models=["gru", f"{tmp_path}/mine.py:Mine"])
+    assert names == {"physionet-2012/mortality/Mine", "physionet-2012/hospital_stay/Mine"}
 
 
-def test_every_model_tries_two_settings_and_a_variant_changes_only_its_own():
-    for task in models.TASK_SETTINGS:
-        assert {len(models.settings_for(model, task)) for model in models.MODELS} == {2}
-    first = models.settings_for("dr-agent", "mortality")[0]
-    assert models.settings_for(models.UNTUNED, "mortality") == [first]
-    assert models.settings_for("dr-agent/window-2", "mortality") == [first | {"window": 2}]
-    assert models.settings_for("gru", "phenotyping", 16)[0]["hidden_size"] == 16
-
-
-def test_each_split_keeps_the_setting_with_the_best_validation_score(monkeypatch):
-    def run_jobs(function, jobs, shared, label):
-        sign = {"1": 1, "2": -1}
-        return [
-            SimpleNamespace(score=sign[job["split"].name] * job["settings"]["learning_rate"])
-            for job in jobs
-        ]
-
-    monkeypatch.setattr(experiment, "run_jobs", run_jobs)
-    run = icu.run_models(icu.plan(COHORT, PROTOCOL, ["mortality"])[0], ["gru"])
-    assert [each["learning_rate"] for each in run.settings["gru"]] == [0.003, 0.001]
-    assert [each.score for each in run.fits["gru"]] == [0.003, -0.001]
-
-
-def test_shuffling_keeps_each_parts_events_and_the_test_labels():
-    (planned,) = icu.plan(COHORT, PROTOCOL, ["mortality"])
-    task, split = planned.task, planned.splits[0]
-    shuffled = experiment.shuffle_labels(task, split, 0).target
-    for stays, same in ((split.train, False), (split.valid, False), (split.test, True)):
-        rows = task.samples_of(stays)
-        assert shuffled[rows].sum() == task.target[rows].sum()
-        assert (shuffled[rows] == task.target[rows]).all() == same
-
-
-def test_planted_lag_intervals_are_students():
-    trials = pd.DataFrame({"repeat": range(3), "primary": [0.4, 0.5, 0.6]})
-    (row,) = icu.planted_lag_results(trials.assign(labels="hourly", model="dr-agent")).itertuples()
-    assert row.metric == "true_lag_primary/hourly"
-    assert (row.low, row.high) == pytest.approx(
-        ttest_1samp(trials.primary, 0).confidence_interval()
-    )
-
-
-def test_bad_requests_are_refused_before_any_training():
-    with pytest.raises(InputError, match="epochs is 0"):
-        icu.Protocol(epochs=0)
-    with pytest.raises(InputError, match="no model 'lstm'"):
-        models.settings_for("lstm", "mortality")
-    with pytest.raises(InputError, match="one class"):
-        icu.plan(replace(COHORT, stays=COHORT.stays.assign(mortality=0)), PROTOCOL, ["mortality"])
-
-
-def test_scores_are_means_over_splits_and_leads_favour_the_reference():
-    run = made_up("mortality", dr_agent=lambda p, y: p, gru=lambda p, y: 1 - p)
-    results = icu.score(run)
-    each = [
-        roc_auc_score(run.task.target[run.task.samples_of(split.test)], fit.test)
-        for split, fit in zip(run.splits, run.fits["dr-agent"], strict=True)
-    ]
-    found = indexed(results)
-    assert found.estimate["dr-agent", "auroc"] == pytest.approx(np.mean(each))
-    assert found.estimate["gru", "auroc_lead"] == pytest.approx(2 * np.mean(each) - 1)
-    assert found.estimate["gru", "slope_error_lead"] > 0
-    stays = np.union1d(*(split.test for split in run.splits))
-    assert found.n["gru", "auroc"] == np.isin(run.task.stay, stays).sum()
-    splits = icu.split_results(results).query("model == 'dr-agent' and metric == 'auroc'")
-    assert list(splits.estimate) == pytest.approx(each)
-
-
-def test_length_of_stay_forecasts_the_training_mean_of_the_likeliest_bucket():
-    run = made_up("length_of_stay", dr_agent=lambda p, y: y, gru=lambda p, y: p)
-    task, (split,), found = run.task, run.splits, indexed(icu.score(run)).estimate
-    train, test = (task.remaining[task.samples_of(part)] for part in (split.train, split.test))
-    means = pd.Series(train).groupby(bucket(train)).mean()
-    assert found["dr-agent", "kappa"] == 1
-    assert found["dr-agent", "mse"] == pytest.approx(np.mean((means[bucket(test)] - test) ** 2))
-    guess = run.predictions("gru").argmax(axis=1)
-    kappa = cohen_kappa_score(bucket(test), guess, labels=range(10), weights="linear")
-    assert found["gru", "kappa"] == pytest.approx(kappa)
-    assert found["gru", "mse_lead"] > 0
-
-
-def test_resampling_hours_gives_narrower_intervals_than_resampling_patients():
-    run = made_up("decompensation", dr_agent=lambda p, y: p)
-    hours, patients = icu.intervals_by_row(run).iloc[0], indexed(icu.score(run)).iloc[0]
-    assert hours.estimate == pytest.approx(patients.estimate)
-    assert patients.high - patients.low > 2 * (hours.high - hours.low)
-
-
-def test_subgroups_score_their_own_patients_and_leave_out_rare_ones():
-    cohort = simulate_cohort(2500)
-    unit = np.where(np.arange(2500) < 40, "rare", "common")
-    cohort = replace(cohort, stays=cohort.stays.assign(icu_type=unit))
-    run = made_up("mortality", cohort, dr_agent=lambda p, y: p)
-    run = replace(run, splits=run.splits[:1], fits={"dr-agent": run.fits["dr-agent"][:1]})
-    results, (samples, _) = icu.subgroups(run), run.test_samples()
-    assert {"unit common", "unit rare"} & set(results.part) == {"unit common"}
-    men = cohort.stays.sex.to_numpy()[run.task.stay[samples]] == "Male"
-    expected = roc_auc_score(run.task.target[samples][men], run.predictions("dr-agent")[men])
-    assert indexed(results).estimate["dr-agent", "auroc/sex male"] == pytest.approx(expected)
-
-
-def test_bedside_scores_are_compared_on_the_stays_that_have_them():
-    perfect = COHORT.stays.mortality.where(np.arange(500) % 2 == 0)
-    cohort = replace(COHORT, stays=COHORT.stays.assign(sofa=perfect))
-    run = made_up("mortality", cohort, dr_agent=lambda p, y: 0 * p)
-    found = indexed(icu.bedside_scores(run))
-    assert found.estimate["sofa", "auroc_lead"] == pytest.approx(-0.5)
+def test_the_playground_needs_no_data_set():
+    planned = icu.STUDY.parts(defaults("icu") | {"cohort": "simulated"})
+    assert not any(part.data for part in planned)
     assert (
-        found.n["sofa", "auroc"] == (np.unique(run.task.stay[run.test_samples()[0]]) % 2 == 0).sum()
+        recipes(cohort="simulated", splits=2)["simulated/mortality/gru"]["arguments"]["splits"] == 2
     )
 
 
-def test_private_curves_hold_no_small_count_and_private_stays_are_not_drawn():
-    run = made_up("decompensation", dr_agent=lambda p, y: p)
-    whole, kept = (icu.calibration_curves(run, least)["dr-agent"].events for least in (0, 11))
-    assert whole.between(1, 10).any()
-    assert list(kept) == list(whole[~whole.between(1, 10)])
-    with pytest.raises(ValueError, match="open or simulated"):
-        icu.example_stay(replace(run, cohort=replace(COHORT, data="own")))
+def test_every_part_comes_after_those_that_it_needs():
+    for cohort in SOURCES:
+        seen = set()
+        for part in icu.STUDY.parts(defaults("icu") | {"cohort": cohort}):
+            assert set(part.needs) <= seen
+            assert part.name not in seen
+            seen.add(part.name)
 
 
-def test_skip_measures_tell_a_die_from_a_choice():
-    run = made_up("decompensation", dr_agent=lambda p, y: p)
-    (fit,), n = run.fits["dr-agent"], len(run.predictions("dr-agent"))
-    k = np.arange(n) % 10
-    fit.skips = np.column_stack([np.full(n, 2), k + 1])
-    fit.policy = np.stack([np.full((n, 10), 0.1), np.eye(10)[k]], axis=1)
-    found = icu.skip_results(run).set_index("metric").estimate
-    assert list(found[["entropy/primary", "responsiveness/primary"]]) == pytest.approx([1, 0])
-    assert list(found[["entropy/history", "responsiveness/history"]]) == pytest.approx([0, 1], 1e-3)
-    events = k[run.task.target[run.test_samples()[0], 0] == 1] + 1
-    assert found["skip_gap"] == pytest.approx(events.mean() - 2)
-    assert found["skip_sd/history"] == pytest.approx(events.std())
-    assert icu.uniform_skip(10) == pytest.approx((5.5, np.arange(10).std()))
+@pytest.mark.parametrize(
+    "bad",
+    [
+        {"models": ["lstm"]},
+        {"models": ["absent.py:Mine"]},
+        {"variants": ["best"]},
+        {"tasks": ["sepsis"]},
+        {"further_cohorts": ["eicu"]},
+        {"window": 1},
+        {"mix": 1.5},
+        {"discount": -0.1},
+        {"seeds": 0},
+        {"stays": 0},
+        {"lag_stays": 3},
+        {"lag_repeats": 0},
+        {"seed": -1},
+    ],
+    ids=str,
+)
+def test_a_bad_parameter_is_refused_by_the_plan(bad):
+    with pytest.raises(InputError):
+        recipes(**bad)
 
 
-def test_a_model_trained_where_labels_are_reversed_loses_in_the_move():
-    cohort = simulate_cohort(800)
-    site = np.where(cohort.patient % 2, "A", "B")
-    died = cohort.stays.mortality.where(site == "A", 1 - cohort.stays.mortality)
-    cohort = replace(cohort, stays=cohort.stays.assign(hospital=site, mortality=died))
-    run = made_up("mortality", cohort, xgboost=lambda p, y: p)
-    found = indexed(icu.across_hospitals(run)).estimate
-    assert found["xgboost/trained-at-a", "auroc/hospital a"] > 0.6
-    assert found["xgboost/trained-at-a", "auroc_lead/hospital b"] > 0.2
+@pytest.mark.parametrize(
+    "name", ["simulated", "physionet-2012", "physionet-2019", "mimic-iii-demo"]
+)
+@pytest.mark.slow
+def test_the_plan_knows_each_cohorts_shape(name, data):
+    source = SOURCES[name]
+    for each in source.data:
+        data(each)
+    cohort = icu.load_cohort(name, stays=50)
+    assert (cohort.inputs.shape[1], cohort.static.shape[1]) == (source.n_inputs, source.n_static)
+    assert tuple(task_names(cohort)) == source.tasks
+
+
+def test_recorded_scores_are_those_of_the_recorded_predictions(results):
+    stays = icu.load_cohort("simulated", stays=results.parameters["stays"]).stays
+    fits = results.predictions["simulated-mortality"].merge(stays).groupby(["model", "seed"])
+    auroc = fits.apply(lambda fit: roc_auc_score(fit["mortality"], fit["risk"])).unstack()
+    assert auroc.shape == (6, 2)
+    for model, mean in auroc.mean(axis=1).items():
+        assert results.row(task="mortality", model=model, metric="auroc").estimate == pytest.approx(
+            mean
+        )
+    lead = results.row(task="mortality", model="dr-agent/no-skip", metric="auroc_lead").estimate
+    expected = (auroc.loc["dr-agent/untuned"] - auroc.loc["dr-agent/no-skip"]).mean()
+    assert lead == pytest.approx(expected)
+
+
+def test_leads_from_kept_resamples_equal_those_from_predictions():
+    small = {"models": ["gru"], "tasks": ["decompensation"], "epochs": 1, "settings": 1}
+    small |= {"hourly_variants": [], "all_epochs": [], "seeds": 2, "max_width": 4, "resamples": 200}
+    cohort = icu.load_cohort("simulated", stays=200)
+    ours = icu.rerun(cohort, **small).row(model="gru", metric="auroc_lead")
+    protocol = icu.Protocol(epochs=1, settings=1, max_width=4, resamples=200, seeds=2)
+    run = icu.run_models(icu.plan(cohort, protocol, small["tasks"])[0], ["gru", "dr-agent"])
+    expected = icu.score(run).query("model == 'gru' and metric == 'auroc_lead'").iloc[0]
+    columns = ["estimate", "low", "high"]
+    assert list(ours[columns]) == pytest.approx(list(expected[columns]), abs=2e-5)
+
+
+def test_a_claim_rests_on_the_parts_that_hold_its_number(results):
+    for task, model in ("mortality", "dr-agent/no-skip"), ("decompensation", "gru"):
+        behind = parts_behind(results, "simulated", task, [model])
+        assert results.row(task=task, model=model, metric="auroc_lead")[PART] in behind
+        assert set(behind) < set(load_record().parts("icu"))
+        assert len(behind) == 3
+
+
+def test_the_best_window_is_the_better_of_two_against_the_better_of_two():
+    arguments = {"cohort": "simulated", "task": "mortality", "stays": 600, "splits": 1}
+    experiment = parts.experiment_of(**arguments)
+    tested = parts.stays_tested(experiment).assign(seed=experiment.seed(experiment.splits[0]))
+    died = experiment.task.target[experiment.test_samples()[0], 0]
+    noise = np.random.default_rng(0).random((4, len(died)))
+    names = [*parts.BEST_WINDOWS, *parts.OTHER_WINDOWS]
+    risks = (noise + np.outer([0.1, 0.6, 0.3, 0.0], died)) / 2
+    stored = pd.concat(tested.assign(model=m, risk=r) for m, r in zip(names, risks, strict=True))
+    earlier = parts.Results(predictions={"simulated-mortality": stored})
+    found = parts.best_window(earlier, resamples=50, **arguments).row(metric="auroc_lead")
+    auroc = [roc_auc_score(died, risk) for risk in risks]
+    assert found.estimate == pytest.approx(max(auroc[:2]) - max(auroc[2:]))
+
+
+def test_the_record_verifies_from_its_predictions(folder):
+    found = verify_record(folder, "icu", "", scores=True, use_cache=False)
+    assert found.equal > 500
+    assert not found.differences
+
+
+def test_a_variant_may_be_asked_for_as_a_model(results):
+    changed = icu.STUDY.results(models=["dr-agent/random-skip"])
+    for task in "mortality", "decompensation":
+        assert changed.row(task=task, model="dr-agent/random-skip", metric="auroc_lead").n > 0
+
+
+def test_editing_a_users_file_refits_its_model(results, tmp_path):
+    scores = []
+    for source in MINE, MINE.replace("layer(values)", "layer(-values)"):
+        (tmp_path / "mine.py").write_text(source)
+        changed = icu.STUDY.results(models=["gru", f"{tmp_path}/mine.py:Mine"])
+        assert all(name.endswith("/Mine") for name in changed.refitted)
+        scores.append(changed.row(task="mortality", model="Mine", metric="brier_lead").estimate)
+    assert scores[0] != scores[1]

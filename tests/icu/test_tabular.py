@@ -11,7 +11,7 @@ from sklearn.metrics import roc_auc_score
 from second_opinion.icu import tabular
 from second_opinion.icu.data.simulator import simulate_cohort
 from second_opinion.icu.labels import make_task
-from second_opinion.icu.models import LEARNERS, settings_for
+from second_opinion.icu.models import MODELS
 from second_opinion.icu.scaling import fit_scaler
 from second_opinion.icu.splits import make_splits
 
@@ -20,8 +20,8 @@ Y = (np.random.default_rng(1).random(600) < expit(3 * X[:, 4])).astype(np.float3
 
 
 def learn(model, y, kind):
-    settings = settings_for(model, "mortality")[0]
-    return LEARNERS[model](
+    settings = MODELS[model].settings("mortality")[0]
+    return MODELS[model].learner(
         X[:400].copy(), y[:400], X[400:], y[400:], kind, settings, 5, 2, 0, "cpu"
     )
 
@@ -54,7 +54,7 @@ def test_the_pilot_keeps_the_feature_that_matters(monkeypatch):
     assert roc_auc_score(Y[400:], model.predict(X[400:])) > 0.85
 
 
-@pytest.mark.parametrize("model", LEARNERS)
+@pytest.mark.parametrize("model", ["lr", "mlp", "xgboost"])
 def test_later_hours_and_test_labels_never_change_an_earlier_prediction(model):
     cohort = simulate_cohort(80)
     task, (split,), m = (
@@ -66,8 +66,10 @@ def test_later_hours_and_test_labels_never_change_an_earlier_prediction(model):
 
     def predict(measurements, task):
         arrays = measurements, len(cohort.variables), cohort.static
-        settings = settings_for(model, task.name, 8)[0]
-        return tabular.fit_tabular(*arrays, task, split, LEARNERS[model], settings, 400, 1).test
+        settings = MODELS[model].settings(task.name, 8)[0]
+        return tabular.fit_tabular(
+            *arrays, task, split, MODELS[model].learner, settings, 400, 1
+        ).test
 
     later = np.isin(m.stay, split.test) & (m.hour > 20)
     target = task.target.copy()

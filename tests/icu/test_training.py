@@ -7,6 +7,7 @@ import pytest
 import torch
 from sklearn.metrics import log_loss, roc_auc_score
 
+from second_opinion.errors import InputError
 from second_opinion.icu.cohort import Split
 from second_opinion.icu.networks.dr_agent import DrAgent
 from second_opinion.icu.networks.gru import GRU
@@ -96,7 +97,7 @@ def test_the_seed_alone_decides_the_result():
     second, other = fit(**arguments), fit(**arguments, seed=1)
     assert torch.equal(torch.get_rng_state(), state)
     np.testing.assert_array_equal(first.test, second.test)
-    np.testing.assert_array_equal(first.skips, second.skips)
+    np.testing.assert_array_equal(first.skips.k, second.skips.k)
     assert not np.array_equal(first.test, other.test)
 
 
@@ -105,17 +106,32 @@ def test_skips_are_kept_for_each_test_sample_and_hour(skip):
     arguments = job() | {"network": DrAgent, "settings": {"skip": skip, "window": 4}, "epochs": 1}
     task, result = arguments["task"], fit(**arguments, keep_skips=True)
     hours = task.hour[task.samples_of(arguments["split"].test)]
-    assert result.stay_policy.shape == (hours.sum(), 2, 4)
-    np.testing.assert_array_equal(result.skips, result.stay_skips[hours.cumsum() - 1])
-    np.testing.assert_allclose(result.policy.sum(2), 1, atol=1e-5)
+    assert result.skips.policy.shape == (hours.sum(), 2, 4)
+    np.testing.assert_array_equal(result.skips.at, hours.cumsum() - 1)
+    np.testing.assert_allclose(result.skips.policy.sum(2), 1, atol=1e-5)
     learned = skip == "learned"
-    assert set(result.stay_skips.flat) == ({1, 2, 3, 4} if learned else {2})
-    assert (result.sampled_range > 0).all() if learned else not result.sampled_range.any()
+    assert set(result.skips.k.flat) == ({1, 2, 3, 4} if learned else {2})
+    assert (
+        (result.skips.sampled_range > 0).all() if learned else not result.skips.sampled_range.any()
+    )
     assert ("entropy_history" in result.history) == learned
 
 
+def test_a_cpu_run_never_starts_a_graphics_card(monkeypatch):
+    def old_driver(*arguments, **options):
+        raise RuntimeError("The NVIDIA driver on your system is too old")
+
+    monkeypatch.setattr(torch.accelerator, "current_accelerator", lambda **_: torch.device("cuda"))
+    monkeypatch.setattr(torch.accelerator, "current_stream", old_driver)
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
+    for name in "get_rng_state", "manual_seed", "manual_seed_all", "current_device":
+        monkeypatch.setattr(torch.cuda, name, old_driver)
+    assert np.isfinite(fit(**job() | {"network": DrAgent, "epochs": 1}, keep_skips=True).test).all()
+
+
 def test_a_network_that_diverges_is_an_error():
-    with pytest.raises(FloatingPointError, match="diverged"):
+    with pytest.raises(InputError, match="diverged"):
         fit(
             **job()
             | {"network": DrAgent, "settings": {"paper_mix": True, "mix": 1e30}, "epochs": 1}

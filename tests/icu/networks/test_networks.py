@@ -195,6 +195,28 @@ def test_an_unknown_variant_is_refused(bad):
         DrAgent(6, 1, 1, **bad)
 
 
+@pytest.mark.parametrize("name", NETWORKS)
+def test_a_network_is_an_ordinary_module(name):
+    model, values, static, lengths = example(NETWORKS[name])
+    logits = model(values.requires_grad_(), static, lengths)
+    real = ~values[..., 0].isnan()
+    assert_close(logits[real].sigmoid(), model.predict(values, static, lengths)[real])
+    assert not logits[~real].any()
+    logits.sum().backward()
+    assert values.grad[real].any()
+    assert model.output.weight.grad.any()
+
+
+@pytest.mark.parametrize("demographics", [True, False])
+@pytest.mark.parametrize(("inputs", "static"), [(6, 2), (6, 4), (5, 3)])
+def test_the_wrong_number_of_columns_is_refused(inputs, static, demographics):
+    model = DrAgent(6, 3, 1, demographics=demographics)
+    stays = torch.rand(2, 3, inputs), torch.rand(2, static), [3, 3]
+    for call in model, model.predict, partial(model.loss, targets=torch.ones(2, 1)):
+        with pytest.raises(ValueError, match="has shape"):
+            call(*stays)
+
+
 def test_a_second_backward_pass_is_refused_since_the_first_overwrites_the_gates():
     model, values, static, lengths = example(GRU)
     loss = model.loss(values, static, lengths, labels(values, lengths, hourly=False)[0])
