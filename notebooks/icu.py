@@ -96,7 +96,6 @@ ablation_splits = 2  # how many of them the variants get, except random-skip and
 seeds = 3  # trainings on each split
 seeded_tasks = ["mortality"]  # on other tasks only Dr. Agent and its variants, if any, get them all
 max_width = 256  # the most units in a layer; the authors use up to 256
-stand_in_width = 32  # the same for sepsis and hospital stay; the authors' hourly tasks have 128
 max_samples = 100000  # the most samples that LR, MLP and XGBoost train on
 resamples = 10000  # bootstrap resamples, as in the paper
 stays = 1000  # the size of the simulated cohort

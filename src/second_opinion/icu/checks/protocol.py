@@ -67,7 +67,6 @@ LIGHT = {
     "resamples": 1000,
     "all_epochs": [],
 }
-STAND_INS = ("sepsis", "hospital_stay")
 #: The controls that the headlines rest on get every split. Those with no verdict get one seed.
 EVERY_SPLIT = (UNTUNED, "dr-agent/random-skip", "dr-agent/no-skip", "dr-agent/shuffled-labels")
 ONE_SEED = ("dr-agent/fixed-skip", "dr-agent/shuffled-labels", "dr-agent/all-epochs", *ENSEMBLES)
@@ -78,7 +77,6 @@ AUTHORS = {"window": 10, "mix": 1.0, "discount": 0.9}
 RANGES = {
     "stays": (1, MAX_STAYS),
     "ablation_splits": (1, 1000),
-    "stand_in_width": (2, 4096),
     "window": (2, 400),
     "mix": (0, 1),
     "discount": (0, 1),
@@ -241,7 +239,8 @@ class TaskPlan:
     def protocol(self, model: str) -> Protocol:
         """The effort that ``model`` gets."""
         protocol = _protocol(self.parameters)
-        splits, seeds, width = protocol.splits, protocol.seeds, protocol.max_width
+        splits = protocol.splits
+        seeds = protocol.seeds
         if model in VARIANTS and model not in EVERY_SPLIT:
             splits = min(splits, self.parameters["ablation_splits"])
         if self.task != "mortality" or model == "dr-agent/all-epochs":
@@ -249,10 +248,8 @@ class TaskPlan:
         controlled = self.variants() and (model == "dr-agent" or model in VARIANTS)
         if model in ONE_SEED or not (controlled or self.task in self.parameters["seeded_tasks"]):
             seeds = 1
-        if self.task in STAND_INS and model != "dr-agent/all-epochs":
-            width = min(width, self.parameters["stand_in_width"])
         settings = protocol.settings if self.task in self.parameters["tuned_tasks"] else 1
-        return replace(protocol, settings=settings, splits=splits, seeds=seeds, max_width=width)
+        return replace(protocol, settings=settings, splits=splits, seeds=seeds)
 
     def training(self, name: str) -> dict[str, Any]:
         """The arguments of a part that fits one model: those that the model has a use for."""
