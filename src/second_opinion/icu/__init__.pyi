@@ -1,5 +1,9 @@
+from . import show as show
 from .checks.controls import subgroups as subgroups
 from .checks.ensemble import run_ensemble as run_ensemble
+from .checks.listing import fast_copy as fast_copy
+from .checks.listing import planted_lag_stays as planted_lag_stays
+from .checks.released import score_released as score_released
 from .checks.skips import skip_results as skip_results
 from .cohort import Cohort as Cohort
 from .data import load_cohort as load_cohort

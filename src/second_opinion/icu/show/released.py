@@ -1,0 +1,40 @@
+"""The authors' own trained networks, on the MIMIC-III demo."""
+
+import pandas as pd
+
+from second_opinion.audit.papers import published
+from second_opinion.audit.results import Results
+from second_opinion.icu.show.names import AGENT_COLOURS, Shown, name, value
+from second_opinion.report.page import Page, shows
+
+RELEASED = "dr-agent/released"
+
+
+@shows
+def released_weights(results: Results) -> None:
+    """How far the released agents are from dice, and what swapping in dice changes."""
+    tasks = results.table("released")
+    rows = []
+    for task in tasks.to_dict("records"):
+        shown = Shown(results, task["cohort"], task["task"])
+        rows.append(
+            {
+                "task": f"{name(shown.task)}: {name(shown.headline)}",
+                "patients (in training)": f"{task['patients']} ({task['trained_on']})",
+                "least entropy": min(task[f"entropy_{agent}"] for agent in AGENT_COLOURS),
+                "score": shown.row(RELEASED, shown.headline).estimate,
+                "lead over dice": value(shown.row(f"{RELEASED}-dice", f"{shown.headline}_lead")),
+            }
+        )
+    page = Page("real")
+    page.table(pd.DataFrame(rows), "The authors' weights on the MIMIC-III demo.")
+    hourly = results.table("released", task="decompensation").iloc[0]
+    printed = published("icu_skips").set_index("agent")["mean"]
+    page.say(
+        f"Before a death, the primary and history agents skip {hourly.skip_primary:.2f} and "
+        f"{hourly.skip_history:.2f} hours on average. The code lists states oldest first, so their "
+        f"positions in that list average {hourly.position_primary:.2f} and "
+        f"{hourly.position_history:.2f}. Table 3 prints {printed['primary']:.2f} and "
+        f"{printed['history']:.2f}. If those are positions, its order is reversed; but this rests "
+        f"on {hourly.patients_counted} patients, and the code for that table is not released."
+    )
