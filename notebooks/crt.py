@@ -1,12 +1,12 @@
 # %% [markdown]
 # # CRT: who will not benefit from the device?
 #
-# Cardiac resynchronization therapy ({term}`CRT`) implants a pacemaker that makes a failing heart's
-# chambers beat together. About a third of recipients do not improve. Hu et al. (*PLOS ONE*, 2019)
-# trained a model on the records and notes of 990 recipients, to flag before the implant those who
-# will have *reduced benefit*: a weaker heart, or death within 18 months. They report that it finds
-# a quarter of them, and that 79% of its flags are right: its {term}`precision <Precision>`.
-# **How far can that result be trusted?**
+# Cardiac resynchronization therapy ([CRT](../book/reference/glossary.md#term-CRT)) implants a
+# pacemaker that makes a failing heart's chambers beat together. About a third of recipients do not
+# improve. Hu et al. (*PLOS ONE*, 2019) trained a model on the records and notes of 990 recipients,
+# to flag before the implant those who will have *reduced benefit*: a weaker heart, or death within
+# 18 months. They report that it finds a quarter of them, and that 79% of its flags are right: its
+# [precision](../book/reference/glossary.md#term-Precision). **How far can that result be trusted?**
 
 # %% tags=["parameters"]
 cohort = "simulated"  # the path of a folder of your own tables builds a report instead
@@ -64,14 +64,18 @@ study = crt.build_cohort(records, end)
 # %% [markdown]
 # ### Findings from text
 #
-# The outcome is measured by the left ventricular ejection fraction ({term}`LVEF`): the share of its
-# blood that the heart's main chamber pumps out with each beat. It is found only in the text of
-# reports. So are four things that the guidelines use to select patients:
+# The outcome is measured by the left ventricular ejection fraction
+# ([LVEF](../book/reference/glossary.md#term-LVEF)): the share of its blood that the heart's main
+# chamber pumps out with each beat. It is found only in the text of reports. So are four things that
+# the guidelines use to select patients:
 #
-# - {term}`QRS duration`: how long each beat's signal takes to cross the heart, on an ECG.
-# - Left bundle branch block ({term}`LBBB`): a fault in that signal's path, which pacing can bypass.
+# - [QRS duration](../book/reference/glossary.md#term-QRS-duration): how long each beat's signal
+#   takes to cross the heart, on an ECG.
+# - Left bundle branch block ([LBBB](../book/reference/glossary.md#term-LBBB)): a fault in that
+#   signal's path, which pacing can bypass.
 # - Sinus rhythm: the heart's normal rhythm.
-# - {term}`NYHA class`: the New York Heart Association's grade of symptoms, from I to IV.
+# - [NYHA class](../book/reference/glossary.md#term-NYHA-class): the New York Heart Association's
+#   grade of symptoms, from I to IV.
 #
 # `with_findings` read these from every note. Its rules have to tell a measurement from a goal, a
 # denial, an earlier result, or the right ventricle's RVEF.
@@ -163,7 +167,8 @@ show.agreement(pd.Series(outcomes).dropna(), study.patients["reduced_benefit"], 
 # A feature is a number that the model may use, and comes from before the implant day only.
 #
 # - **Demographics:** age, sex and race.
-# - **Diagnoses:** each code, and every level above it in the {term}`CCS` hierarchy.
+# - **Diagnoses:** each code, and every level above it in the
+#   [CCS](../book/reference/glossary.md#term-CCS) hierarchy.
 # - **Medications:** each drug and its classes.
 # - **Encounters:** type, length of stay and number of diagnoses of the last five, and their means.
 # - **Labs:** for each test, how many results, how many abnormal, the latest and its trend.
@@ -181,9 +186,10 @@ show.features(results)
 # %% [markdown]
 # ### Bigrams and LMI
 #
-# A {term}`bigram <Bigram>` is a pair of neighbouring words, once numbers and stop words such as
-# "the" are removed. Count how often each bigram $w$ occurs with each outcome $l$, and drop those
-# that occur fewer than five times. Their local mutual information ({term}`LMI`) is
+# A [bigram](../book/reference/glossary.md#term-Bigram) is a pair of neighbouring words, once
+# numbers and stop words such as "the" are removed. Count how often each bigram $w$ occurs with each
+# outcome $l$, and drop those that occur fewer than five times. Their local mutual information
+# ([LMI](../book/reference/glossary.md#term-LMI)) is
 #
 # $$\mathrm{LMI}(w, l) = p(w, l) \log \frac{p(l \mid w)}{p(l)}.$$
 #
@@ -275,15 +281,18 @@ show.agreement(mean, pd.Series(library[0]), "numbers of the vector")
 # ### Choosing a model
 #
 # A flag could deny someone a device that would have helped. So the paper favours precision $P$, the
-# share of flags that are right, over {term}`recall <Recall>` $R$, the share of reduced benefit that
-# is flagged. Its score is {term}`Fβ`:
+# share of flags that are right, over [recall](../book/reference/glossary.md#term-Recall) $R$, the
+# share of reduced benefit that is flagged. Its score is
+# [Fβ](../book/reference/glossary.md#term-Fβ):
 #
 # $$F_\beta = \frac{(1 + \beta^2) P R}{\beta^2 P + R}, \qquad \beta = 0.1.$$
 #
-# The classifiers are logistic regression ({term}`LR`), a support vector machine (SVM), a random
-# forest, and gradient boosting ({term}`XGBoost`). In 3-fold
-# {term}`cross-validation <Cross-validation>`, each third of the training patients is flagged by a
-# model fitted on the other two, and the setting with the best mean $F_\beta$ wins.
+# The classifiers are logistic regression ([LR](../book/reference/glossary.md#term-LR)), a support
+# vector machine (SVM), a random forest, and gradient boosting
+# ([XGBoost](../book/reference/glossary.md#term-XGBoost)). In 3-fold
+# [cross-validation](../book/reference/glossary.md#term-Cross-validation), each third of the
+# training patients is flagged by a model fitted on the other two, and the setting with the best
+# mean $F_\beta$ wins.
 #
 # Whatever is learnt from patients must be learnt afresh in each fold. So it is all in the pipeline:
 # which codes are common enough to keep, which bigrams rank highest, and how to scale.
@@ -345,8 +354,8 @@ show.agreement(ranked, chosen.table["f_beta"], "scores of the search")
 # %% [markdown]
 # Any scikit-learn classifier can enter it, and
 # [your own can join the whole study](../book/own-data/models.md). The table also gives the
-# {term}`AUROC`, which needs no threshold: the chance that a patient with reduced benefit gets a
-# higher risk than one who benefited.
+# [AUROC](../book/reference/glossary.md#term-AUROC), which needs no threshold: the chance that a
+# patient with reduced benefit gets a higher risk than one who benefited.
 
 # %%
 from sklearn.naive_bayes import GaussianNB
@@ -457,7 +466,8 @@ show.spread(results)
 # no such comparison. We start from two simple models: the baseline LVEF alone, and the criteria
 # that the guidelines already use (LVEF, QRS, LBBB, NYHA class, rhythm and the cause of the heart
 # failure). To each we add one group of features at a time, in a logistic regression with a fixed
-# ridge penalty. Each gain is a {term}`paired difference <Paired difference>`, whose interval
+# ridge penalty. Each gain is a
+# [paired difference](../book/reference/glossary.md#term-Paired-difference), whose interval
 # [resamples patients](../book/methods.py#resample-patients) and seeds.
 
 # %%
@@ -479,11 +489,12 @@ report.verdicts(results, "is-it-regression-to-the-mean")
 # %% [markdown]
 # ### What would leakage add?
 #
-# {term}`Leakage` is any way in which the test patients shape the model. The paper says that its
-# test set was used at no step of model building, and we have no reason to doubt it. But ranking
-# bigrams on all patients *before* splitting is an easy mistake in a study like this, so we make it
-# on purpose. As [a control](../book/methods.py#run-a-control) we repeat it with shuffled outcomes,
-# which leave nothing to learn. We do the same on [real notes](#the-text-methods-on-real-notes).
+# [Leakage](../book/reference/glossary.md#term-Leakage) is any way in which the test patients shape
+# the model. The paper says that its test set was used at no step of model building, and we have no
+# reason to doubt it. But ranking bigrams on all patients *before* splitting is an easy mistake in a
+# study like this, so we make it on purpose. As [a control](../book/methods.py#run-a-control) we
+# repeat it with shuffled outcomes, which leave nothing to learn. We do the same on
+# [real notes](#the-text-methods-on-real-notes).
 
 # %%
 show.leakage(results)
@@ -530,10 +541,11 @@ report.verdicts(results, "two-limits-that-the-authors-disclose")
 # their history, labs, imaging, ECGs and drugs. It has no notes and no second LVEF, so the outcome
 # is death within 18 months.
 #
-# We make five 80/20 splits under each of three {term}`seeds <Seed>`, and run the whole search
-# afresh in each training set. Death is too rare for many risks to reach 0.5, so this search flags
-# at the paper's rate. The rival is a logistic regression on the guideline criteria. Those were
-# made to select patients for a device, not to predict death, so they are a modest rival.
+# We make five 80/20 splits under each of three [seeds](../book/reference/glossary.md#term-Seed),
+# and run the whole search afresh in each training set. Death is too rare for many risks to reach
+# 0.5, so this search flags at the paper's rate. The rival is a logistic regression on the guideline
+# criteria. Those were made to select patients for a device, not to predict death, so they are a
+# modest rival.
 
 # %%
 show.music(results)
@@ -628,6 +640,8 @@ show.real_notes(results)
 # - **The simulator** sets how well any model does in it. It makes no sex or race harder to predict,
 #   so it cannot show unfairness.
 # - **The search** is often a near tie, so rounding on another CPU can change the chosen model.
+# - **Intervals** resample patients and seeds, but do not refit on each resample. So they leave out
+#   some of the luck of who was there to train on, as the spread over shuffled outcomes shows.
 # - **MUSIC** was measured by a research protocol, more fully than a hospital's records are.
 # - **The UCI stays** list three diagnoses each, mostly cut to three digits, and only drugs for
 #   diabetes. We use their codes without the CCS hierarchy. The studies draw on one pool of

@@ -14,6 +14,7 @@ from second_opinion.runtime.user_code import split_reference
 
 COUNTS = ["recipients", "notes", "dimensions", "repeats", "control_repeats", "studies"]
 REAL_SEEDS = 3
+SHUFFLES = 40
 
 
 def _reference(models: dict[str, str]) -> str:
@@ -73,8 +74,18 @@ def _music(parameters: dict[str, Any]) -> list[Part]:
     return [
         *parts,
         Part("music/scores", on_real_data.music_scores, reference, needs, data, trains=False),
-        Part("music/shuffled", on_real_data.music_shuffled, repeats, data=data),
+        Part("music/shuffled", on_real_data.music_shuffled, {"shuffles": SHUFFLES}, data=data),
     ]
+
+
+def _readmissions(parameters: dict[str, Any]) -> list[Part]:
+    uci = "uci-diabetes-130"
+    number = {"studies": parameters["studies"]}
+    studies = Part(f"{uci}/studies", on_real_data.readmissions, number, data=(uci,))
+    scores = Part(
+        f"{uci}/scores", on_real_data.readmission_scores, {}, (studies.name,), trains=False
+    )
+    return [studies, scores]
 
 
 def plan(parameters: dict[str, Any]) -> list[Part]:
@@ -88,12 +99,7 @@ def plan(parameters: dict[str, Any]) -> list[Part]:
 
     parts = _simulation(parameters)
     if parameters["real_patients"]:
-        studies = {"studies": parameters["studies"]}
-        data = ("uci-diabetes-130",)
-        parts += _music(parameters)
-        parts.append(
-            Part("uci-diabetes-130/studies", on_real_data.readmissions, studies, data=data)
-        )
+        parts += _music(parameters) + _readmissions(parameters)
     if parameters["real_notes"]:
         data = ("clinical-notes",)
         parts += [

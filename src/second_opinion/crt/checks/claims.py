@@ -1,7 +1,7 @@
 """Our number and rule for each claim. Its words, and who asks, are in ``crt_claims.csv``.
 
 The checks by arithmetic were written with the paper's figures in view, so none is prespecified.
-Nor are ``music-whole-record`` and ``test-set-error``: a rough trial of each came before its rule.
+Nor are ``music-whole-record`` and the two on test sets: rough trials came before their rules.
 """
 
 from math import nan
@@ -129,10 +129,14 @@ def _measured(results: Results, cohort: str, model: str, metric: str) -> dict[st
 
 def _fits(results: Results, part: str) -> list[str]:
     """The parts that fitted the models, if ``part`` only scores their stored risks."""
-    searches = {"simulated/test-set": "search", "music/scores": "music-search"}
-    if part not in searches:
+    read = {
+        "simulated/test-set": "search",
+        "music/scores": "music-search",
+        "uci-diabetes-130/scores": "studies",
+    }
+    if part not in read:
         return []
-    fits = list(results.tables[searches[part]][PART].unique())
+    fits = list(results.tables[read[part]][PART].unique())
     if part == "music/scores":
         fits.append("music/guideline")
     return fits

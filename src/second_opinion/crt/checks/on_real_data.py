@@ -78,12 +78,26 @@ def music_guideline(repeats: int) -> Results:
     return Results(gain_rows(gains, y, **MUSIC), tables=tables, predictions=predictions)
 
 
-def music_shuffled(repeats: int) -> Results:
-    """The negative control: with shuffled outcomes, the search must find nothing."""
+def music_shuffled(shuffles: int) -> Results:
+    """The negative control: the AUROC of a search on shuffled outcomes, its mean and its range.
+
+    One shuffle is not enough, since it can match the features by luck, in every split alike.
+    """
     features, y, _ = _music()
-    shuffled = np.random.default_rng(0).permutation(y)
-    risks, _ = searched_risks(features, shuffled, {"lr": "lr"}, range(repeats))
-    return compare(shuffled, risks.to_frame("lr/shuffled-outcomes"), [], **MUSIC)
+    aurocs = []
+    for seed in range(shuffles):
+        shuffled = np.random.default_rng(seed).permutation(y)
+        risks, _ = searched_risks(features, shuffled, {"lr": "lr"}, range(seed, seed + 1))
+        by_split = [
+            auroc(shuffled[risk.index.get_level_values("patient")], risk)
+            for _, risk in risks.groupby("split")
+        ]
+        aurocs.append(np.mean(by_split))
+    keys = {"model": "lr/shuffled-outcomes", "metric": "auroc", **MUSIC}
+    each = pd.DataFrame({"seed": range(shuffles), "estimate": aurocs}).assign(**keys)
+    low, high = np.quantile(aurocs, [0.025, 0.975])
+    row = {"estimate": np.mean(aurocs), "low": low, "high": high, "n": len(y), "events": y.sum()}
+    return Results(pd.DataFrame([row | keys]), each)
 
 
 def _selected(risks: pd.DataFrame, search: pd.DataFrame) -> pd.Series:
@@ -175,12 +189,20 @@ def readmissions(studies: int) -> Results:
     table = pd.DataFrame(
         paper_sized_study(features, y, PAPER_SIZE, seed) for seed in range(studies)
     )
-    means, by_study = over_studies(table)
+    share = {"model": "cohort", "metric": "readmitted", "estimate": y.mean()}
     return Results(
-        results=means.assign(model="xgboost", n=len(y), events=y.sum(), **READMISSIONS),
-        splits=by_study.assign(model="xgboost", **READMISSIONS),
+        results=pd.DataFrame([share]).assign(n=len(y), events=y.sum(), **READMISSIONS),
         tables={"studies": table, "real-flow": flow.assign(cohort=READMISSIONS["cohort"])},
     )
+
+
+def readmission_scores(earlier: Results) -> Results:
+    """``over_studies`` of the table from ``readmissions``."""
+    pool = earlier.row(metric="readmitted")
+    means, by_study = over_studies(earlier.table("studies"))
+    keys = {"model": "xgboost", **READMISSIONS}
+    results = means.assign(n=pool["n"], events=pool["events"], **keys)
+    return Results(results, by_study.assign(**keys))
 
 
 def _mtsamples() -> pd.DataFrame:

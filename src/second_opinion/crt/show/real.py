@@ -45,8 +45,9 @@ def music(results: Results) -> None:
     shuffled = results.row(cohort="music", model="lr/shuffled-outcomes", metric="auroc")
     page.say(
         f"The winners of the {wins.sum()} searches were: {winners}. As a control, a search of "
-        f"logistic regressions on shuffled outcomes has an AUROC of {with_interval(shuffled)}, "
-        "where chance is 0.5."
+        "logistic regressions on shuffled outcomes has a mean AUROC of "
+        f"{shuffled['estimate']:.2f}, where chance is 0.5; 95% of the shuffles give "
+        f"{shuffled['low']:.2f} to {shuffled['high']:.2f}."
     )
 
 
