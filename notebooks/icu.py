@@ -33,7 +33,7 @@ variants = [  # of Dr. Agent, on mortality
     "shuffled-labels",
 ]
 hourly_variants = ["random-skip", "no-skip"]  # on sepsis or decompensation
-all_epochs = ["mortality", "hospital_stay", "sepsis"]  # one fit, full width, no early stop
+all_epochs = ["mortality", "hospital_stay", "sepsis"]  # one more fit, with no early stop
 ensembles = ["ensemble"]  # our own models for mortality
 released_weights = True  # score the authors' own networks on the demo; a refit fetches them
 epochs = 40  # the most passes through the training stays, as in the paper
@@ -62,8 +62,8 @@ results = icu.STUDY.results(
     all_epochs=all_epochs, ensembles=ensembles, released_weights=released_weights, epochs=epochs,
     patience=patience, settings=settings, tuned_tasks=tuned_tasks, splits=splits,
     ablation_splits=ablation_splits, seeds=seeds, seeded_tasks=seeded_tasks, max_width=max_width,
-    stand_in_width=stand_in_width, max_samples=max_samples, resamples=resamples, stays=stays,
-    lag_stays=lag_stays, lag_repeats=lag_repeats, seed=seed,
+    max_samples=max_samples, resamples=resamples, stays=stays, lag_stays=lag_stays,
+    lag_repeats=lag_repeats, seed=seed,
 )  # fmt: skip
 report.notice(results)
 show.findings(results)

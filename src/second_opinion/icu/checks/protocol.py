@@ -12,7 +12,7 @@ from typing import Any
 from second_opinion.audit.results import Results
 from second_opinion.audit.study import Part
 from second_opinion.errors import InputError
-from second_opinion.icu.checks import parts
+from second_opinion.icu.checks import parts, released, released_network
 from second_opinion.icu.checks.ensemble import ENSEMBLES
 from second_opinion.icu.cohort import Cohort
 from second_opinion.icu.data.simulator import MAX_STAYS
@@ -107,6 +107,9 @@ def plan_parts(parameters: Parameters) -> list[Part]:
             further |= LIGHT | {"variants": [], "hourly_variants": [], "ensembles": []}
         planned += _cohort_parts(further, source, paired=not source.slight)
 
+    if parameters["released_weights"] and "mimic-iii-demo" in parameters["further_cohorts"]:
+        data = (*SOURCES["mimic-iii-demo"].data, released_network.DATA_SET)
+        planned.append(Part("mimic-iii-demo/released", released.on_the_demo, {}, data=data))
     if parameters["lag_stays"]:
         arguments = {"stays": parameters["lag_stays"], "repeats": parameters["lag_repeats"]}
         arguments["seed"] = parameters["seed"]
