@@ -1,4 +1,4 @@
-"""The CRT study: a fold's text features, and growth to ten times the paper's cohort."""
+"""The CRT study against the chapter's listings, and its growth to ten times the paper's cohort."""
 
 import os
 import tempfile
@@ -6,34 +6,66 @@ from pathlib import Path
 from unittest import mock
 
 import numpy as np
+import pandas as pd
 from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
 
 from benchmarks.harness import Row, seconds
 from second_opinion import crt
 from second_opinion.crt.commands import write_tables
+from second_opinion.crt.data.population import END
 from second_opinion.crt.features import with_bigrams
 from second_opinion.runtime.building.listings import listings
 
 PAPER_RECIPIENTS = 2641
 
 
+def bench_crt_outcomes():
+    """The library finds every patient's outcome at once; the chapter's listing, one by one."""
+    hospital = crt.simulate_hospital(PAPER_RECIPIENTS, notes=2)
+    records = crt.with_findings(crt.read_hospital(hospital))
+    implants = crt.build_cohort(records).implants
+    found = records.tables["findings"].query("concept == 'lvef'")
+    deaths = records.tables["patients"].set_index("patient_id")["death_date"]
+    rule = listings("crt").reduced_benefit
+
+    def listed():
+        lvefs = found.groupby(["patient_id", "date"])["value"].mean()
+        for patient in found["patient_id"].unique():
+            rule(lvefs[patient], implants[patient], deaths[patient], END)
+
+    ours = seconds(lambda: crt.build_cohort(records))
+    work = f"CRT cohort and outcomes, {PAPER_RECIPIENTS:,} recipients"
+    return Row(work, "the chapter's outcome rule", ours, seconds(listed, 1, False))
+
+
 def bench_crt_text_features():
-    """Each fold refits LMI and idf. We do it from counts; scikit-learn reads the text again."""
+    """Each fold refits LMI and idf. We do it from counts; the others read the text again."""
     hospital = crt.simulate_hospital(400, notes=75)
-    truth, notes = hospital.truth.query("included"), hospital.tables["notes"]
-    features = with_bigrams(crt.Features.of({}, truth.index), notes)
+    y = hospital.truth.query("included")["reduced_benefit"].astype(int)
+    notes = hospital.tables["notes"]
+    features = with_bigrams(crt.Features.of({}, y.index), notes)
     features = crt.with_note_vectors(features, notes, np.arange(0))
-    texts = notes["text"][notes["patient_id"].isin(truth.index)].tolist()
+    notes = notes[notes["patient_id"].isin(y.index)]
+    texts = notes["text"].tolist()
+    plain = listings("crt")
 
-    def ours():
-        crt.feature_pipeline(features).fit_transform(features.table, truth["reduced_benefit"])
-
-    def theirs():
+    def vectorisers():
         CountVectorizer(ngram_range=(2, 2), stop_words="english").fit_transform(texts)
         TfidfVectorizer(stop_words="english").fit_transform(texts)
 
+    def listed():
+        plain.lmi(texts, y[notes["patient_id"]])
+        idf = plain.inverse_frequencies(texts, features.words)
+        vectors = pd.DataFrame(features.vectors, features.words)
+        for text in texts:
+            plain.note_vector(text, idf, vectors)
+
+    ours = seconds(lambda: crt.feature_pipeline(features).fit_transform(features.table, y))
     work = f"CRT text features for one fold, {len(texts):,} notes"
-    return Row(work, "scikit-learn's vectorisers", seconds(ours), seconds(theirs, 1, False))
+    return [
+        Row(work, "scikit-learn's vectorisers", ours, seconds(vectorisers, 1, False)),
+        Row(work, "the chapter's LMI and note vectors", ours, seconds(listed, 1, False)),
+    ]
 
 
 def bench_crt_search():
@@ -52,7 +84,7 @@ def bench_crt_search():
             crt.select_model(features, y, train)
 
     def listed():
-        search = listings("crt").search(features.columns).set_params(refit=False)
+        search = listings("crt").search(features.columns, crt.MODELS).set_params(refit=False)
         search.fit(features.table.iloc[train], y[train])
 
     work = f"CRT search of 13 settings in 3 folds, {len(train)} patients"

@@ -36,9 +36,10 @@ report.notice(results)
 show.found(results)
 
 # %% [markdown]
-# We build [the method](#the-method) step by step, and [rerun it](#the-papers-results-rerun) on a
-# simulated hospital. Then we [check the paper's figures](#the-second-opinion), and try the method
-# [on real patients](#on-real-patients).
+# We build [the method](#the-method) step by step. Then we check
+# [the paper's own figures](#the-papers-own-figures), try the method
+# [on real patients](#on-real-patients), and rerun the whole study
+# [in simulation](#the-papers-study-in-simulation).
 #
 # ## The data
 #
@@ -236,10 +237,10 @@ show.agreement(scores[scores > 0], library, "bigrams that go with reduced benefi
 # %% [markdown]
 # ### Note vectors
 #
-# The paper also describes a second use of the notes, which its final model leaves out. word2vec
-# learns a vector $e_w$ for each word, such that words used alike get similar vectors. A note's
-# vector $v$ averages them, weighting each word by its count $\mathrm{tf}_w$ and by its rarity. If
-# $n_w$ of the $n$ training notes hold the word, then
+# The paper describes a second use of the notes, though it does not list it among its final model's
+# inputs. word2vec learns a vector $e_w$ for each word, such that words used alike get similar
+# vectors. A note's vector $v$ averages them, weighting each word by its count $\mathrm{tf}_w$ and by
+# its rarity. If $n_w$ of the $n$ training notes hold the word, then
 #
 # $$\mathrm{idf}_w = 1 + \log \frac{1 + n}{1 + n_w},$$
 #
@@ -325,37 +326,45 @@ def pipeline(columns):
     return Pipeline(steps)
 
 
-def search(columns, beta=0.1, seed=0):
+def search(columns, names, beta=0.1, seed=0):
+    """A search of every setting of the classifiers that are named."""
     lr = LogisticRegression(max_iter=1000)
     svm = CalibratedClassifierCV(SVC(), cv=3, ensemble=False)  # turns its margins into risks
     forest = RandomForestClassifier(200, random_state=seed)
     boosting = XGBClassifier(learning_rate=0.04, subsample=0.8, colsample_bytree=0.3)
     boosting.set_params(max_bin=32, n_jobs=1, random_state=seed)
-    grid = [
-        {"model": [lr], "model__C": [0.001, 0.003, 0.01, 0.1]},
-        {"model": [svm], "model__estimator__C": [0.3, 1, 3]},
-        {"model": [forest], "model__min_samples_leaf": [3, 10]},
-        {"model": [boosting], "model__max_depth": [2, 4], "model__n_estimators": [80, 200]},
-    ]
+    settings = {
+        "lr": {"model": [lr], "model__C": [0.001, 0.003, 0.01, 0.1]},
+        "svm": {"model": [svm], "model__estimator__C": [0.3, 1, 3]},
+        "random-forest": {"model": [forest], "model__min_samples_leaf": [3, 10]},
+        "xgboost": {
+            "model": [boosting],
+            "model__max_depth": [2, 4],
+            "model__n_estimators": [80, 200],
+        },
+    }
+    grid = [settings[name] for name in names]
     f_beta = make_scorer(fbeta_score, beta=beta)  # of the flags at a risk of 0.5
     folds = StratifiedKFold(3, shuffle=True, random_state=seed)
     return GridSearchCV(pipeline(columns), grid, scoring=f_beta, cv=folds)
 
 
 # %% [markdown]
-# The library's search is quicker, since it makes each fold's features once for all the settings.
+# The library's search is quicker, since it makes each fold's features once for all the settings. We
+# compare the two on a pair of classifiers; add the other names to `names` to compare them all.
 
 # %%
-searched = search(features.columns).fit(features.table.iloc[train], y[train])
+names = ["lr", "xgboost"]
+searched = search(features.columns, names).fit(features.table.iloc[train], y[train])
 ranked = pd.Series(sorted(searched.cv_results_["mean_test_score"], reverse=True))
-chosen = crt.select_model(features, y, train)
+chosen = crt.select_model(features, y, train, names)
 show.agreement(ranked, chosen.table["f_beta"], "scores of the search")
 
 # %% [markdown]
 # Any scikit-learn classifier can enter it, and
-# [your own can join the whole study](../book/own-data/models.md). The table also gives the
-# [AUROC](../book/reference/glossary.md#term-AUROC), which needs no threshold: the chance that a
-# patient with reduced benefit gets a higher risk than one who benefited.
+# [your own can join the whole study](../book/own-data/models.md#a-classifier-for-crt). The table
+# also gives the [AUROC](../book/reference/glossary.md#term-AUROC), which needs no threshold: the
+# chance that a patient with reduced benefit gets a higher risk than one who benefited.
 
 # %%
 from sklearn.naive_bayes import GaussianNB
@@ -364,169 +373,41 @@ entrants = {"lr": LogisticRegression(C=0.01), "Naive Bayes": GaussianNB()}
 show.own_search(crt.select_model(features, y, train, entrants))
 
 # %% [markdown]
-# This is the search in the full hospital. A score from a few flags is noisy, so look at the share
-# flagged as well.
-
-# %%
-show.search(results)
-report.verdicts(results, "choosing-a-model")
-
-# %% [markdown]
-# ## The paper's results, rerun
+# ### From risks to flags
 #
-# ### Who had reduced benefit
+# The paper gives no threshold, so we use two, and tune neither. One is a risk of 0.5. The other is
+# the paper's **flag rate**: its model [flagged 14%](#how-sure-is-the-precision) of its test
+# patients, so we flag the highest 14% of risks.
 #
-# The paper's Table 2 compares the two outcome groups before the implant. A
-# [table of definitions](../book/own-data/crt.md) says which codes, labs and drugs make each row.
-
-# %%
-show.table_2(results)
-
-# %% [markdown]
-# ### The test set
+# ## The paper's own figures
 #
-# Now the chosen model meets the test patients. The paper gives no threshold, so we use two, and
-# tune neither. One is a risk of 0.5. The other is the paper's **flag rate**: its model
-# [flagged 14%](#how-sure-is-the-precision) of its test patients, so we flag the highest 14% of
-# risks.
-
-# %%
-show.test_scores(results)
-report.verdicts(results, "the-test-set")
-
-# %% [markdown]
-# The curves show every threshold at once. The simulator also knows each patient's **true risk**. On
-# average no model can beat it, and none should reach it, since the tables show the hidden states
-# only through noise.
-
-# %%
-show.curves(results)
-
-# %% [markdown]
-# As in the paper's Figure 3, each mark below is a patient. Lower the threshold to see what more
-# recall costs.
-
-# %%
-show.slider(results)
-
-# %% [markdown]
-# ### Which phrases go with reduced benefit?
+# The paper's patients are private, but its figures can be checked against each other. "Consistent"
+# and "inconsistent" judge that alone. "Yes" and "no" answer questions of our own, and are no
+# verdict on the paper. Each follows from a rule, which its card on [Findings](../book/findings.py)
+# states.
 #
-# The paper's Table 3 ranks bigrams by LMI. In a simulation the ranking can only find what was
-# planted, or chance.
-
-# %%
-show.bigrams(results)
-report.verdicts(results, "which-phrases-go-with-reduced-benefit")
-
-# %% [markdown]
-# ## The second opinion
-#
-# Each verdict follows from a rule, which its card on [Findings](../book/findings.py) states.
-# "Consistent" and "inconsistent" judge the paper's figures against each other. "Yes" and "no"
-# answer questions of our own, and are no verdict on the paper.
-#
-# ### Do the printed figures agree?
-#
-# A table's two groups must pool to its overall column, and its p-values must follow from its
-# percentages and means. The paper gives no count for each row and names no test, so these checks
-# assume complete data and the usual tests. **None of these figures enters the model's scores.**
-
-# %%
-from second_opinion.crt.checks import arithmetic
-
-show.printed_table_2(arithmetic.recomputed_table_2())
-report.verdicts(results, "do-the-printed-figures-agree")
-
-# %% [markdown]
 # ### How sure is the precision?
 #
 # The paper prints four scores and no interval. But few sets of true and false positives (TP, FP)
 # and negatives (TN, FN) round to all four, so we can recover the counts.
 
 # %%
+from second_opinion.crt.checks import arithmetic
+
 show.test_counts(arithmetic.confusion_matrices())
 report.verdicts(results, "how-sure-is-the-precision")
 
 # %% [markdown]
-# ### How much does one split matter?
+# ### Do the printed figures agree?
 #
-# Another test set would give other scores. To see how different, we hold the chosen settings fixed,
-# and refit on other 80/20 splits of the simulated patients. Look at the spread. The level is a
-# little optimistic, here and in the comparison and calibration of the simulated models below,
-# since the settings were chosen on patients who now take their turn in the test set.
+# The paper's Table 2 compares the two outcome groups before the implant. They must pool to its
+# overall column, and its p-values must follow from its percentages and means. The paper gives no
+# count for each row and names no test, so these checks assume complete data, and the usual test of
+# each row as it is printed. **None of these figures enters the model's scores.**
 
 # %%
-show.spread(results)
-
-# %% [markdown]
-# ### What does the record add?
-#
-# Is the whole health record worth more than a few known predictors? The paper hopes so, but makes
-# no such comparison. We start from two simple models: the baseline LVEF alone, and the criteria
-# that the guidelines already use (LVEF, QRS, LBBB, NYHA class, rhythm and the cause of the heart
-# failure). To each we add one group of features at a time, in a logistic regression with a fixed
-# ridge penalty. Each gain is a
-# [paired difference](../book/reference/glossary.md#term-Paired-difference), whose interval
-# [resamples patients](../book/methods.py#resample-patients) and seeds.
-
-# %%
-show.added_value(results, "simulated")
-report.verdicts(results, "what-does-the-record-add")
-
-# %% [markdown]
-# ### Is it regression to the mean?
-#
-# The baseline LVEF is both a predictor and the level from which a fall is measured. A reading that
-# is too high by chance tends to be followed by a lower one, so measurement error alone makes the
-# baseline "predict" a fall. This is **regression to the mean**. It cannot make the baseline predict
-# death, so we score the two outcomes apart.
-
-# %%
-show.baseline_alone(results)
-report.verdicts(results, "is-it-regression-to-the-mean")
-
-# %% [markdown]
-# ### What would leakage add?
-#
-# [Leakage](../book/reference/glossary.md#term-Leakage) is any way in which the test patients shape
-# the model. The paper says that its test set was used at no step of model building, and we have no
-# reason to doubt it. But ranking bigrams on all patients *before* splitting is an easy mistake in a
-# study like this, so we make it on purpose. As [a control](../book/methods.py#run-a-control) we
-# repeat it with shuffled outcomes, which leave nothing to learn. We do the same on
-# [real notes](#the-text-methods-on-real-notes).
-
-# %%
-show.leakage(results)
-
-# %% [markdown]
-# ### Does it work alike by sex and race?
-#
-# Most of the paper's patients are white men, and it reports no result by group. A cohort of this
-# size can say little about the smaller groups, as the width of their intervals shows.
-
-# %%
-show.groups(results)
-
-# %% [markdown]
-# ### Two limits that the authors disclose
-#
-# **Only survivors needed a follow-up LVEF.** That rule excludes some survivors and nobody who died,
-# so it makes reduced benefit more common, and precision rises with how common the outcome is. A
-# simulation can look at the patients who were left out.
-
-# %%
-show.enrichment(results)
-
-# %% [markdown]
-# **Everyone was treated.** "Reduced benefit" is a bad outcome *with* the device, which is not the
-# same as no gain *from* it: a frail patient may do badly with it, and worse without. Here are two
-# worlds. In A, the device works only through a patient's reserve. In B, it divides everyone's odds
-# of a bad outcome by three.
-
-# %%
-show.device_effect(results)
-report.verdicts(results, "two-limits-that-the-authors-disclose")
+show.printed_table_2(arithmetic.recomputed_table_2())
+report.verdicts(results, "do-the-printed-figures-agree")
 
 # %% [markdown]
 # ## On real patients
@@ -537,22 +418,26 @@ report.verdicts(results, "two-limits-that-the-authors-disclose")
 #
 # ### Does the whole record beat the guidelines?
 #
-# MUSIC followed 992 outpatients with chronic heart failure at eight Spanish hospitals, and recorded
-# their history, labs, imaging, ECGs and drugs. It has no notes and no second LVEF, so the outcome
-# is death within 18 months.
+# The paper hopes that the whole health record can add to the criteria that the guidelines already
+# use: LVEF, QRS, LBBB, NYHA class, rhythm and the cause of the heart failure. We compare the two in
+# MUSIC, which followed 992 outpatients with chronic heart failure at eight Spanish hospitals. It
+# has no notes and no second LVEF, so the outcome is death within 18 months.
 #
 # We make five 80/20 splits under each of three [seeds](../book/reference/glossary.md#term-Seed),
 # and run the whole search afresh in each training set. Death is too rare for many risks to reach
 # 0.5, so this search flags at the paper's rate. The rival is a logistic regression on the guideline
 # criteria. Those were made to select patients for a device, not to predict death, so they are a
-# modest rival.
+# modest rival. Each lead is a
+# [paired difference](../book/reference/glossary.md#term-Paired-difference), whose interval
+# [resamples patients](../book/methods.py#resample-patients) and seeds.
 
 # %%
 show.music(results)
 report.verdicts(results, "does-the-whole-record-beat-the-guidelines")
 
 # %% [markdown]
-# As before, we can add one group of features at a time.
+# Which part of the record matters? We add one group of features at a time to the guideline
+# criteria, in a logistic regression with a fixed penalty.
 
 # %%
 show.added_value(results, "music")
@@ -561,12 +446,10 @@ show.added_value(results, "music")
 # ### Is gradient boosting best?
 #
 # It won the paper's search. But a score that rests on a few flags is a noisy judge, so we also
-# compare the classifiers by AUROC, which uses every patient: first in MUSIC, then in the simulated
-# hospital.
+# compare the classifiers by AUROC, which uses every patient.
 
 # %%
 show.classifiers(results, "music")
-show.classifiers(results, "simulated")
 report.verdicts(results, "is-gradient-boosting-best")
 
 # %% [markdown]
@@ -579,7 +462,6 @@ report.verdicts(results, "is-gradient-boosting-best")
 
 # %%
 show.calibration(results, "music")
-show.calibration(results, "simulated")
 
 # %% [markdown]
 # A **decision curve** asks whether acting on the flags does more good than harm. To flag at a risk
@@ -616,6 +498,145 @@ report.verdicts(results, "how-far-can-one-test-set-mislead")
 
 # %%
 show.real_notes(results)
+
+# %% [markdown]
+# ### What would leakage add?
+#
+# [Leakage](../book/reference/glossary.md#term-Leakage) is any way in which the test patients shape
+# the model. The paper says that its test set was used at no step of model building, and we have no
+# reason to doubt it. But ranking bigrams on all patients *before* splitting is an easy mistake in a
+# study like this, so we make it on purpose, on these notes and on the simulated ones. As
+# [a control](../book/methods.py#run-a-control) we repeat it with shuffled outcomes, which leave
+# nothing to learn.
+
+# %%
+show.leakage(results)
+
+# %% [markdown]
+# ## The paper's study, in simulation
+#
+# Only the simulated hospital has all that the method reads: implants, notes and later LVEFs. So
+# here the whole study runs, and gives each of the paper's tables and figures. None gives a verdict.
+#
+# ### Who had reduced benefit
+#
+# This is the paper's Table 2. A [table of definitions](../book/own-data/crt.md#definitions) says
+# which codes, labs and drugs make each row.
+
+# %%
+show.table_2(results)
+
+# %% [markdown]
+# ### The search
+#
+# A score from a few flags is noisy, so look at the share flagged as well.
+
+# %%
+show.search(results)
+report.verdicts(results, "the-search")
+
+# %% [markdown]
+# ### The test set
+#
+# Now the chosen model meets the test patients.
+
+# %%
+show.test_scores(results)
+report.verdicts(results, "the-test-set")
+
+# %% [markdown]
+# The curves show every threshold at once. The simulator also knows each patient's **true risk**. On
+# average no model can beat it, and none should reach it, since the tables show the hidden states
+# only through noise.
+
+# %%
+show.curves(results)
+
+# %% [markdown]
+# As in the paper's Figure 3, each mark below is a patient. Lower the threshold to see what more
+# recall costs.
+
+# %%
+show.slider(results)
+
+# %% [markdown]
+# ### Which phrases go with reduced benefit?
+#
+# The paper's Table 3 ranks bigrams by LMI. In a simulation the ranking can only find what was
+# planted, or chance.
+
+# %%
+show.bigrams(results)
+report.verdicts(results, "which-phrases-go-with-reduced-benefit")
+
+# %% [markdown]
+# ### How much does one split matter?
+#
+# Another test set would give other scores. To see how different, we hold the chosen settings fixed,
+# and refit on other 80/20 splits of the simulated patients. Look at the spread. The level is a
+# little optimistic, here and in the tables by classifier and by group below, since the settings
+# were chosen on patients who now take their turn in the test set.
+
+# %%
+show.spread(results)
+
+# %% [markdown]
+# Over such splits, we can also compare each classifier's best setting.
+
+# %%
+show.classifiers(results, "simulated")
+
+# %% [markdown]
+# ### What does the record add?
+#
+# As in MUSIC, we add one group of features at a time: to the baseline LVEF alone, and to the
+# guideline criteria. Here the groups include the notes.
+
+# %%
+show.added_value(results, "simulated")
+report.verdicts(results, "what-does-the-record-add")
+
+# %% [markdown]
+# ### Is it regression to the mean?
+#
+# The baseline LVEF is both a predictor and the level from which a fall is measured. A reading that
+# is too high by chance tends to be followed by a lower one, so measurement error alone makes the
+# baseline "predict" a fall. This is **regression to the mean**. It cannot make the baseline predict
+# death, so we score the two outcomes apart.
+
+# %%
+show.baseline_alone(results)
+report.verdicts(results, "is-it-regression-to-the-mean")
+
+# %% [markdown]
+# ### Does it work alike by sex and race?
+#
+# Most of the paper's patients are white men, and it reports no result by group. A cohort of this
+# size can say little about the smaller groups, as the width of their intervals shows.
+
+# %%
+show.groups(results)
+show.calibration(results, "simulated")
+
+# %% [markdown]
+# ### Two limits that the authors disclose
+#
+# **Only survivors needed a follow-up LVEF.** That rule excludes some survivors and nobody who died,
+# so it makes reduced benefit more common, and precision rises with how common the outcome is. A
+# simulation can look at the patients who were left out.
+
+# %%
+show.enrichment(results)
+
+# %% [markdown]
+# **Everyone was treated.** "Reduced benefit" is a bad outcome *with* the device, which is not the
+# same as no gain *from* it: a frail patient may do badly with it, and worse without. Here are two
+# worlds. In A, the device works only through a patient's reserve. In B, it divides everyone's odds
+# of a bad outcome by three.
+
+# %%
+show.device_effect(results)
+report.verdicts(results, "two-limits-that-the-authors-disclose")
 
 # %% [markdown]
 # ## Departures and limits

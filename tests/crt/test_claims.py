@@ -79,7 +79,7 @@ def test_each_claim_is_printed_in_the_section_that_it_names():
     chapter = (ROOT / "notebooks/crt.py").read_text("utf-8")
     printed = set()
     for section in re.split(r"^# #+ ", chapter, flags=re.M)[1:]:
-        anchor = "-".join(re.findall(r"\w+", section.splitlines()[0].lower()))
+        anchor = "-".join(re.findall(r"\w+", section.splitlines()[0].lower().replace("'", "")))
         if f'report.verdicts(results, "{anchor}")' in section:
             printed.add(anchor)
     assert set(published("crt_claims")["section"]) <= printed

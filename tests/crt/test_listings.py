@@ -54,7 +54,7 @@ def test_a_patients_vector_is_the_mean_of_the_listed_note_vectors(past, features
 @pytest.mark.slow
 def test_the_search_is_the_listed_grid_search(past, y, split):
     features, (train, test) = crt.make_features(past), split
-    plain = listings("crt").search(features.columns, beta=0.5, seed=4)
+    plain = listings("crt").search(features.columns, crt.MODELS, beta=0.5, seed=4)
     plain.fit(features.table.iloc[train], y[train])
     chosen = crt.select_model(features, y, train, beta=0.5, seed=4)
     scores = sorted(plain.cv_results_["mean_test_score"], reverse=True)

@@ -20,6 +20,7 @@ def differing(**changes):
 def test_a_parameter_touches_only_the_parts_that_read_it():
     assert differing(dimensions=8) == {"simulated/added-value"}
     assert differing(repeats=2) == {"simulated/spread"}
+    assert differing(real_models=["lr"]) == {"music/scores"}
     assert differing(studies=5) == {"uci-diabetes-130/studies"}
     assert all(name.startswith("simulated/") for name in differing(seed=1, beta=1, notes=2))
 
