@@ -17,7 +17,8 @@ ORDER = [
     ["report"],
     list(STUDIES),
     ["runtime.building"],
-    ["cli", "__main__"],
+    ["cli"],
+    ["__main__"],
 ]
 RANK = {layer: rank for rank, layers in enumerate(ORDER) for layer in layers}
 DRAWING = ("second_opinion.report", "matplotlib", "seaborn")
