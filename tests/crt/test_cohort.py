@@ -153,7 +153,14 @@ def test_neither_a_dropped_row_nor_old_history_moves_the_end(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "days", [["2016-04-01"], ["2018-06-01"] * 3, list(pd.date_range("2016-01", "2016-09", 12))]
+    "days",
+    [
+        ["2016-04-01"],
+        ["2018-06-01"] * 3,
+        ["2017-12-31"] * 300,
+        list(pd.date_range("2016-01", "2016-09", 12)),
+        list(pd.date_range("2016-01-15", "2017-06", 150)),
+    ],
 )
 def test_a_few_rows_cannot_move_a_large_extracts_end(records, cohort, days):
     assert cohort.end == pd.Timestamp("2015-12-31")

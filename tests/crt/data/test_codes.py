@@ -10,7 +10,7 @@ from tests.crt.folders import IMPLANT, load, past, responders, step, write
 DAY = "2010-01-01"
 PROCEDURES = {
     "0050": ["00.50", "0050", "0.5", "0,5", "0.50", "50", "00.5", "ICD9:00.50"],
-    "0051": ["51.0", "51,0", "51", "0.51", "00.51 Implantation of CRT-D"],
+    "0051": ["51.0", "51,0", "51", "0.51", "00.51 Implantation of CRT-D", "CRT-D 00.51", ".51"],
     "33225": ["33225-26", "33225.0", "33225 51", "33225,51", "33225-Q0-26", "CPT 33225"],
     "33249 33225": ["33249, 33225", "33249;33225", "33249-26 | 33225", "33249 33225"],
     "500": ["50.0"],
@@ -19,6 +19,7 @@ PROCEDURES = {
 }
 DIAGNOSES = {
     "4280": ["428.0", "4280", "4280.0", "428,0", "428 0", "ICD-9 428.0", "428.0 - CHF, stage 3"],
+    "2662": ["266.2 vitamin B12 deficiency", "Low B12 266.2."],
     "0389": ["38.9"],
     "038": ["38"],
     "250": ["250.xx"],
@@ -34,10 +35,12 @@ DIAGNOSES = {
         "428.0/427.31",
         "428.0\n427.31",
         "428,0; 427,31",
+        "428.0 CHF 427.31 AF",
         "['428.0', '427.31']",
     ],
     "I10 E119": ["I10 E11.9", "I10,E119", "I10 and E11.9"],
-    "other:25064002": ["25064002", "25064002.0"],
+    "other:25064002": ["25064002", "25064002.0", "SNOMED 25064002 |Headache|"],
+    "other:25064002 other:44054006": ["25064002, 44054006"],
     "other:IMO0001": ["IMO0001"],
 }
 ICD9 = {
@@ -134,11 +137,12 @@ def with_diagnoses(folder, listed, system=""):
 def test_each_code_gives_its_own_trait_and_no_other(tmp_path):
     expected = {
         "Atrial fibrillation": {"I48.19", "I48.9", "I48", "428.0, 427.31"},
-        "Diabetes mellitus": {"E11.311", "E11.3293", "E13.9", "250.00"},
+        "Diabetes mellitus": {"E11.311", "E11.3293", "E13.9", "250.00", "44054006"},
+        "Non-ischaemic heart failure": {"I42.1", "425.11"},
         "Coronary artery disease": {"I25.10", "I21.9"},
         "Ventricular arrhythmia": {"I47.20"},
     }
-    neither = ["I48.92", "I48.3", "I50.82", "25064002", "I47.10"]
+    neither = ["I48.92", "I48.3", "I50.82", "25064002", "I47.10", "I10", "I35.0", "N18.31", "496"]
     listed = [*set.union(*expected.values()), *neither]
     traits = crt.patient_traits(with_diagnoses(tmp_path, listed))
     assert {name: set(traits.index[traits[name] == 1]) for name in expected} == expected

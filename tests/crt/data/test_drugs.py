@@ -3,6 +3,7 @@ import pytest
 
 from second_opinion import crt
 from second_opinion.crt.data import drugs
+from second_opinion.errors import InputError
 from tests.crt.folders import responders, write
 
 BETA_BLOCKERS = {
@@ -17,6 +18,9 @@ BETA_BLOCKERS = {
     "Esmolol gtt",
     "timolol 10 mg tablet",
     "betaxolol",
+    "Metoprololsuccinat 47,5 mg",
+    "Bisoprololo",
+    "C07AB02",
     "Byvalson",
 }
 ACE_OR_ARB = {
@@ -27,6 +31,8 @@ ACE_OR_ARB = {
     "amLODIPine-benazepril",
     "Entresto®",
     "Diovan-HCT",
+    "Candesartancilexetil",
+    "C09DX04",
     "Tab. Perindopril 4mg OD",
     "Byvalson",
 }
@@ -36,6 +42,11 @@ NEITHER = {
     "timolol maleate 5 MG/ML Ophthalmic Solution",
     "dorzolamide-timolol",
     "Timoptic-XE",
+    "timolol 6.8 mg in 1 mL",
+    "S01ED01",
+    "Prilosec",
+    "lidocaine-prilocaine",
+    "stanozolol",
     "Cosopt PF",
     "Betaxolol 0.25% susp",
     "levobunolol",
@@ -60,6 +71,7 @@ def test_a_rows_own_class_and_route_are_read(tmp_path):
     rows = [
         ("plural", "x", "BETA BLOCKERS/RELATED", "PO"),
         ("several", "x", "Thiazide; beta-Adrenergic Blocker [EPC]", ""),
+        ("coded", "x", "C07AG02", ""),
         ("eye", "betaxolol", "Beta blocker", "OU"),
         ("glaucoma", "x", "Beta blockers, ophthalmic", ""),
     ]
@@ -67,7 +79,15 @@ def test_a_rows_own_class_and_route_are_read(tmp_path):
     write(tmp_path, **responders(list(table["patient_id"])))
     table.assign(date="2010-01-01").to_csv(tmp_path / "medications.csv", index=False)
     found = crt.patient_traits(tmp_path)["Beta-blocker"].to_dict()
-    assert found == {"plural": 1, "several": 1, "eye": 0, "glaucoma": 0}
+    assert found == {"plural": 1, "several": 1, "coded": 1, "eye": 0, "glaucoma": 0}
+
+
+def test_drugs_given_as_numbers_are_refused_until_they_have_classes(tmp_path):
+    rows = [("a", "2010-01-01", name, "") for name in ("866427", "0378-0018-01")]
+    with pytest.raises(InputError, match="medications.csv, row 2.*2 of 2 drugs.*drug_classes"):
+        crt.patient_traits(write(tmp_path, **responders(["a"]), medications=rows))
+    (tmp_path / "drug_classes.csv").write_text("name,class\n866427,beta blocker\n")
+    assert crt.patient_traits(tmp_path)["Beta-blocker"]["a"] == 1
 
 
 def test_a_combination_has_the_classes_of_each_part():

@@ -184,7 +184,7 @@ def test_check_names_what_it_passed_over_and_the_end_and_stores_nothing(
 ):
     monkeypatch.setenv("SECOND_OPINION_CACHE", str(tmp_path / "cache"))
     tables = responders(["a"])
-    tables["notes"] += [("a", DAY, "Progress note", "Known LVEF 40%."), ("a", DAY, "clinic", "x")]
+    tables["notes"] += [("a", DAY, "Progress note", ECHO), ("a", DAY, "clinic", "x")]
     folder = write(tmp_path / "hospital", **tables)
     for name in ("README.txt", "vitals.csv", "patient_risks.csv", ".DS_Store", "~$labs.xlsx"):
         (folder / name).write_text("x")
@@ -213,6 +213,7 @@ ECHO = "The left ventricle is dilated. Mild mitral regurgitation. LVEF 15%."
         ("12-lead", "QRS 160 ms.", "ecg"),
         ("Imaging", ECHO, "echo"),
         ("", ECHO, "echo"),
+        ("Outpatient imaging", "LVEF 15%.", "echo"),
         ("11524-6", "Sinus rhythm. QRS 160 ms, QTc 480 ms.", "ecg"),
     ],
 )
@@ -244,12 +245,41 @@ def test_a_table_that_respells_its_patients_is_refused(tmp_path, known, written)
         check(tmp_path)
 
 
+def test_a_table_of_other_identifiers_is_refused(tmp_path):
+    labs = [(f"visit{i}", DAY, "sodium", "140", "") for i in range(20)]
+    with pytest.raises(InputError, match="labs.csv, column 'patient_id': none of its 20"):
+        check(write(tmp_path, **responders(["a"]), labs=labs))
+
+
+def test_a_reference_table_is_read_under_both_its_names(tmp_path):
+    rows = [("a", DAY, name, "") for name in ("alpha", "omega")]
+    write(tmp_path, **responders(["a"]), medications=rows)
+    (tmp_path / "drug_classes.csv").write_text("name,class\nalpha,mine\n")
+    (tmp_path / "fda_drug_classes.csv").write_text("name,drug_class\nomega,theirs\n")
+    classes = crt.read_records(tmp_path).tables["medications"]["classes"]
+    assert list(classes) == [("mine",), ("theirs",)]
+
+
+@pytest.mark.parametrize("units", [("µmol/L", "g/L"), ("", "")])
+def test_labs_in_si_units_are_converted_to_the_unit_that_table_2_names(tmp_path, units):
+    write(tmp_path, **responders(["a"]))
+    (tmp_path / "labs.csv").write_text(
+        "patient_id,date,test,value,flag,unit\n"
+        f"a,{DAY},Creatinine,132.6,,{units[0]}\n"
+        f"a,{DAY},Hb,125,,{units[1]}\n"
+        f"a,{DAY},Sodium,140,,mmol/L\n",
+        "utf-8",
+    )
+    traits = crt.patient_traits(tmp_path).filter(like="L)")
+    assert list(traits.loc["a"]) == pytest.approx([1.5, 140, 12.5])
+
+
 def test_values_in_another_unit_are_not_mixed_in(tmp_path):
     write(tmp_path, **responders(["a", "b", "c"]))
     (tmp_path / "labs.csv").write_text(
         "patient_id,date,test,value,flag,units\n"
         "a,2010-01-01,Creatinine,1.2,,mg/dL\n"
-        "a,2010-02-01,Creatinine,110,,umol/L\n"
+        "a,2010-02-01,Creatinine,11,,mg/L\n"
         "b,2010-01-01,Creatinine,1.5,,MG/DL\n"
         "c,2010-01-01,Creatinine,1.7,,\n"
     )

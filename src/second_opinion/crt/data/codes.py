@@ -62,11 +62,12 @@ def _listed(cell: str, shape: re.Pattern[str]) -> list[str]:
         return [cell]
     found = []
     for piece in _SEPARATOR.split(cell):
-        for word in re.findall(r"[\w.]+", piece):
-            # Beside other words, a number of two digits is a modifier or part of a description.
-            if len(word) < 3 or not shape.fullmatch(word):
-                break
-            found.append(word)
+        shortest = 3  # a number of two digits is a modifier
+        for word in re.findall(r"\.?\w+(?:\.\w+)*", piece):
+            if len(word) >= shortest and shape.fullmatch(word):
+                found.append(word)
+            else:
+                shortest = 5  # within a description, B12 and 100 are no codes
     return found
 
 
@@ -102,10 +103,15 @@ def diagnosis_code(text: str) -> str:
 
 
 def diagnosis_codes(cell: str) -> tuple[str, ...]:
-    """Each ICD code in a cell. A cell that holds none is one code of another system."""
+    """Each ICD code in a cell or, if it holds none, its codes of another system."""
     cell = re.sub(r"^(\w{3}) (\d{1,2})$", r"\1.\2", cell)
     listed = _listed(cell, _DIAGNOSIS)
-    return tuple(map(diagnosis_code, listed)) or (other_code(cell),)
+    return tuple(map(diagnosis_code, listed)) or other_codes(cell)
+
+
+def other_codes(cell: str) -> tuple[str, ...]:
+    """Each SNOMED CT code in a cell. Without any, the whole cell is one code."""
+    return tuple(map(other_code, re.findall(r"(?<![\w.])\d{6,18}\b", cell) or [cell]))
 
 
 def other_code(text: str) -> str:

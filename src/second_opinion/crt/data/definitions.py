@@ -68,9 +68,9 @@ def implant_codes(definitions: pd.DataFrame) -> set[str]:
 
 
 @cache
-def default_implants() -> set[str]:
-    """The procedure codes that are a CRT implant by default."""
-    return implant_codes(read_definitions(DEFAULT.parent))
+def default_definitions() -> pd.DataFrame:
+    """The definitions of a folder that has none of its own."""
+    return read_definitions(DEFAULT.parent)
 
 
 def traits(tables: Mapping[str, pd.DataFrame], definitions: pd.DataFrame) -> pd.DataFrame:

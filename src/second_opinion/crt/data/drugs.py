@@ -9,9 +9,10 @@ from pathlib import Path
 _KNOWN = tomllib.loads(Path(__file__).with_name("drugs.toml").read_text("utf-8"))
 _LOCAL = {*_KNOWN["local"]["routes"].split(), *_KNOWN["local"]["drugs"].split()}
 _EYE_ROUTES = {"ou", "od", "os", "op"}  # in a name, "od" may mean once daily
-_BY_MOUTH = re.compile(r"\b(?:tab|cap|oral|po\b|mouth)|\d ?mg(?! ?/)")
-_LIQUID = re.compile(r"%|/ ?ml|\b(?:drop|gtt|sol|susp)")
+_BY_MOUTH = re.compile(r"\b(?:tab|cap|oral|po\b|mouth)|\d ?mg")
+_LIQUID = re.compile(r"%|(?<![a-z])ml\b|\b(?:drop|gtt|sol|susp|gel)")
 _UNIT = r"(?:hr?|hours?|days?|ml|mg|mcg|g|meq|units?|actuat|dose)\b"
+_STEM = re.compile(r"\w+?(?:olol|dilol|pril|sartan)")  # a generic name, before any ending or salt
 _LONGEST = 8  # words in the name of a drug or a class
 
 
@@ -50,7 +51,7 @@ def is_local(name: str, route: str, drug_class: str) -> bool:
     if found & _LOCAL or route in _EYE_ROUTES:
         return True
     if "timolol" in found:  # seldom given by mouth
-        return not _BY_MOUTH.search(text)
+        return bool(_LIQUID.search(text)) or not _BY_MOUTH.search(text)
     return "betaxolol" in found and bool(_LIQUID.search(text))
 
 
@@ -59,15 +60,19 @@ def class_table(rows: Iterable[tuple[str, str]]) -> dict[tuple[str, ...], set[st
     table = defaultdict(set)
     for drug_class, names in _KNOWN["classes"].items():
         for name in names.split():
-            table[name,].add(drug_class)
+            table[tuple(words(name))].add(drug_class)
     for name, drug_class in rows:
         table[tuple(words(name))].add(drug_class)
     return dict(table)
 
 
 def classes_of(name: str, table: Mapping[tuple[str, ...], set[str]]) -> set[str]:
-    """The classes of every known drug that is named anywhere in ``name``."""
+    """The classes of every known drug that is named anywhere in ``name``.
+
+    Other languages add to a generic name, as in ``metoprololsuccinat`` and ``bisoprololo``.
+    """
     found = words(name)
+    found += [stem[0] for stem in map(_STEM.match, found) if stem]
     classes: set[str] = set()
     for start in range(len(found)):
         for length in range(1, _LONGEST + 1):

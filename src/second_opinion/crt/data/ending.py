@@ -11,6 +11,7 @@ GAP_YEARS = 5
 LARGE = 2000  # dated rows
 FEW_ROWS, FEW_SHARE = 5, 0.002  # whichever is more
 MOVED_DAYS = 60
+LATE_SHARE = 0.05  # of the rows, among which a long silence marks the end
 
 
 def given_end(end: str, option: str = "end") -> pd.Timestamp | None:
@@ -58,11 +59,23 @@ def _usual_end(days: pd.Series, first_implant: pd.Timestamp) -> pd.Timestamp:
     before_gap = recent[recent.shift(-1) > recent + pd.DateOffset(years=GAP_YEARS)]
     if len(before_gap):
         days = days[days <= before_gap.iloc[0]]
-    if len(days) >= LARGE:
-        few = max(FEW_ROWS, int(FEW_SHARE * len(days)))
-        tail = days.iloc[-few - 1 :]
-        if (tail.iloc[-1] - tail.iloc[0]).days > MOVED_DAYS:
-            # Suggest the day on which the records thin out: the last before a week without any.
-            before_lull = tail[tail.diff().shift(-1) > pd.Timedelta(days=7)]
-            return before_lull.iloc[0] if len(before_lull) else tail.iloc[0]
-    return days.iloc[-1]
+    if len(days) < LARGE:
+        return days.iloc[-1]
+
+    late = days.iloc[-int(LATE_SHARE * len(days)) :]
+    before_silence = _before_gaps(late, MOVED_DAYS)
+    if len(before_silence):
+        late = late[late <= before_silence.iloc[0]]
+    few = max(FEW_ROWS, int(FEW_SHARE * len(days)))
+    tail = late.iloc[-few - 1 :]
+    while (tail.iloc[-1] - tail.iloc[0]).days > MOVED_DAYS:
+        # Suggest the day on which the records thin out: the last before a week without any.
+        before_lull = _before_gaps(tail, 7)
+        end = before_lull.iloc[0] if len(before_lull) else tail.iloc[0]
+        tail = late[late <= end].iloc[-few - 1 :]
+    return tail.iloc[-1]
+
+
+def _before_gaps(days: pd.Series, longest: int) -> pd.Series:
+    """The sorted ``days`` that are followed by more than ``longest`` days without a record."""
+    return days[days.diff().shift(-1) > pd.Timedelta(days=longest)]

@@ -78,6 +78,13 @@ TABLES = {
 # A row whose cell in this column is empty says nothing.
 CONTENT = {"procedures": "code", "notes": "text", "diagnoses": "code", "medications": "name"}
 
+# For a definition: its unit; a median too high to be in it; and what values in other units are
+# divided by. Values with so high a median and no stated unit are in the first of those.
+UNITS = {
+    "Creatinine (mg/dL)": ("mg/dl", 25, {"umol/l": 88.4, "μmol/l": 88.4, "micromol/l": 88.4}),
+    "Haemoglobin (g/dL)": ("g/dl", 25, {"g/l": 10, "mmol/l": 0.6206}),
+}
+
 # Each reference table may also keep the name that its publisher gave it.
 REFERENCES = {
     "ccs": ("ccs", "ccs_multi_dx_tool_2015"),

@@ -6,11 +6,13 @@ Each is named in a remark for the terminal, or refused if the cohort is likely t
 import difflib
 import json
 import re
+import shlex
 from pathlib import Path
 
 import pandas as pd
 
 from second_opinion.crt.data import codes, formats
+from second_opinion.crt.data.definitions import default_definitions
 from second_opinion.crt.data.tidy import is_other
 from second_opinion.errors import InputError
 from second_opinion.tables.cells import quote
@@ -18,7 +20,8 @@ from second_opinion.tables.reader import Table, find_table
 
 _LISTED = 20  # names in one remark
 _SAMPLE = 200  # notes of one type that are searched for a report's words
-_OTHER_CODES = 0.1  # the largest share of diagnoses that no definition can see
+_OTHER_CODES = 0.1  # the largest share of diagnoses, or of drugs, that no definition can see
+_MANY_PATIENTS = 20
 _DATA = {".csv", ".tsv", ".txt", ".xls", ".xlsx", ".xlsm", ".xlsb", ".ods", ".parquet", ".json"}
 _REPORT_TYPES = {
     "echo": r"echo|\b(?:tte|tee|toe)\b|trans-?(?:thoracic|o?esophageal)"
@@ -26,7 +29,14 @@ _REPORT_TYPES = {
     "cath": r"cath|coronary angio|ventriculogra|\b[lr]hc\b",
     "ecg": r"\be[ck]g|electrocardiogra|12.?lead",
 }
-# A clinic note often quotes one of these, and a report has several.
+# Notes of these types quote reports, often at length.
+_CLINICAL_TYPES = (
+    r"progress|discharge|consult|letter|clinic|nurs|history|h ?& ?p|admission|visit|office"
+    r"|outpatient|inpatient|phone|physician|referral|follow|summary"
+)
+_TEST_TYPES = r"imaging|ultraso|\bus\b|doppler|report|result|study|test"
+# A report states its main value or, among other notes of its type, has several of its words.
+_MAIN_VALUES = {"echo": r"ejection fraction|\b(?:lv)?ef\b", "ecg": r"\bqrs"}
 _REPORT_WORDS = {
     "echo": r"ejection fraction|\b(?:lv)?ef\b|regurgitation|pericardial effusion|wall motion"
     r"|\blvid|left (?:ventricle|atrium)|transthoracic|echocardiogra|ventriculogra|\blvedp\b",
@@ -77,10 +87,8 @@ def unknown_note_types(notes: pd.DataFrame, table: Table) -> list[str]:
     reports = {kind: guess for kind, guess in guesses.items() if guess}
     if reports:
         cause = f"notes of the type {_list(list(map(quote, reports)))} look like reports"
-        remedy = (
-            "Say whether each is echo, cath, ecg or other, as in "
-            f"-p labels '{json.dumps(dict(list(reports.items())[:_LISTED]))}'"
-        )
+        labels = shlex.quote(json.dumps(dict(list(reports.items())[:_LISTED])))
+        remedy = f"Say whether each is echo, cath, ecg or other, as in -p labels {labels}"
         raise table.error(by_type.groups[next(iter(reports))][0], "type", cause, remedy)
     if notes.empty:
         return []
@@ -90,14 +98,18 @@ def unknown_note_types(notes: pd.DataFrame, table: Table) -> list[str]:
 
 
 def _report_kind(note_type: str, texts: pd.Series) -> str:
-    """The kind of report that a type's name or most of its texts suggest, if any."""
+    """The kind of report that a type's name or its texts suggest, if any."""
     for kind, pattern in _REPORT_TYPES.items():
         if re.search(pattern, note_type.replace("_", " ")):
             return kind
+    if re.search(_CLINICAL_TYPES, note_type) and not re.search(_TEST_TYPES, note_type):
+        return ""
     sample = texts.sort_values().iloc[:: max(1, len(texts) // _SAMPLE)].str.lower()
     for kind, pattern in _REPORT_WORDS.items():
         distinct = sample.str.findall(pattern).map(set).map(len)
-        if (distinct >= 3).mean() > 0.5:
+        if (distinct >= 3).mean() > 0.2:
+            return kind
+        if "note" not in note_type and sample.str.contains(_MAIN_VALUES[kind]).mean() > 0.5:
             return kind
     return ""
 
@@ -116,16 +128,46 @@ def respelt_patients(table: Table, patients: Table) -> None:
         raise table.error(row, "patient_id", cause, "Export both tables again, with it as text")
 
 
+def other_patients(table: Table, patients: Table) -> None:
+    """Refuse a table of many patients, none of whom is in the patients table."""
+    used = table.frame["patient_id"].drop_duplicates()
+    if len(used) >= _MANY_PATIENTS and not used.isin(patients.frame["patient_id"]).any():
+        cause = f"none of its {len(used):,} identifiers is in the patients table"
+        remedy = "Use the same identifier in every table; -p columns names its column"
+        raise table.error(None, "patient_id", cause, remedy)
+
+
+def _matches(definitions: pd.DataFrame, source: str) -> set[str]:
+    return set(definitions.loc[definitions["source"] == source, "match"].explode())
+
+
+def coded_drugs(rows: pd.DataFrame, definitions: pd.DataFrame, table: Table) -> None:
+    """Refuse a table with so many numbers for names that Table 2 would be too low."""
+    matches = _matches(definitions, "medication")
+    if not matches or any(map(str.isdigit, matches)):
+        return
+    coded = rows["written"].str.fullmatch(r"[\d .-]+")
+    has_class = rows["classes"].map(len) > 0
+    if coded.mean() > _OTHER_CODES and not has_class[coded].any():
+        cause = f"{coded.sum():,} of {len(coded):,} drugs, from this one on, are numbers"
+        remedy = "Give their names, or a column named class, or list them in drug_classes.csv"
+        raise table.error(coded.idxmax(), "name", cause, remedy)
+
+
 def other_diagnoses(rows: pd.DataFrame, definitions: pd.DataFrame, table: Table) -> None:
     """Refuse a table with so many codes of another system that Table 2 would be too low."""
-    matches = definitions.loc[definitions["source"] == "diagnosis", "match"].explode()
-    if matches.empty or matches.str.startswith(codes.OTHER).any():
+    matches = _matches(definitions, "diagnosis")
+    defaults = _matches(default_definitions(), "diagnosis")
+    # The defaults hold only the commonest SNOMED CT codes. Any other list is the user's choice.
+    listed = {code for code in matches if code.startswith(codes.OTHER)}
+    usual = {code for code in defaults if code.startswith(codes.OTHER)}
+    if not matches or (listed and listed != usual):
         return
     other = is_other(rows["written"])
     if other.mean() > _OTHER_CODES:
         cause = (
             f"{other.sum():,} of {len(other):,} codes, from this one on, are not ICD-9 or ICD-10, "
-            "and no definition would find them"
+            "and the definitions would miss most of them"
         )
         remedy = "Convert them to ICD, or list SNOMED CT or other codes in definitions.csv"
         raise table.error(other.idxmax(), "code", cause, remedy)

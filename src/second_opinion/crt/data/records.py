@@ -8,7 +8,7 @@ import pandas as pd
 
 from second_opinion.audit.flow import Flow
 from second_opinion.crt.data import formats, oversights, tidy
-from second_opinion.crt.data.definitions import default_implants, implant_codes, read_definitions
+from second_opinion.crt.data.definitions import default_definitions, implant_codes, read_definitions
 from second_opinion.errors import InputError
 from second_opinion.tables.cells import nearest, spelling
 from second_opinion.tables.reader import Table, check_mapping, find_table, match_labels, read_table
@@ -60,6 +60,7 @@ def read_records(
         flow.extend(table.flow.assign(unit=name))
         rows = table.frame if name == "notes" else _labelled(name, table, labels)
         oversights.respelt_patients(table, files["patients"])
+        oversights.other_patients(table, files["patients"])
         rows = _usable(name, rows, files["patients"].frame, flow)
         if name == "notes":
             kind = _note_kinds(rows["type"], labels)
@@ -67,12 +68,15 @@ def read_records(
             flow.note("Type is not recognised: read as a clinical note", name, kind.isna())
             rows = rows.assign(type=kind.fillna("other"))
         rows = rows[flow.keep("Exact repeat of another row", name, ~rows.duplicated())]
+        if name == "labs":
+            rows = tidy.in_paper_units(rows, definitions, flow)
         if name in tidy.BY_TABLE:
             rows = tidy.BY_TABLE[name](rows, table, flow)
         tables[name] = rows
 
     oversights.other_diagnoses(tables["diagnoses"], definitions, files["diagnoses"])
-    left_out = default_implants() - implant_codes(definitions)
+    oversights.coded_drugs(tables["medications"], definitions, files["medications"])
+    left_out = implant_codes(default_definitions()) - implant_codes(definitions)
     unused = ~tables["procedures"]["code"].map(left_out.isdisjoint).astype(bool)
     flow.note("CRT code that your definitions leave out: no implant", "procedures", unused)
     corrections = find_table(folder, "corrections")

@@ -23,11 +23,12 @@ def each(cells: pd.Series | pd.DataFrame, function: Callable[..., Any]) -> pd.Se
 
 
 def _reference(folder: Path, name: str, columns: Mapping[str, Column]) -> list[Any]:
-    """The rows of a reference table, under either of its names. None if the folder lacks it."""
-    for option in formats.REFERENCES[name]:
+    """The rows of a reference table: those under its publisher's name, then the user's own."""
+    rows = []
+    for option in reversed(formats.REFERENCES[name]):
         if path := find_table(folder, option):
-            return read_table(path, columns).frame.dropna().to_numpy().tolist()
-    return []
+            rows += read_table(path, columns).frame.dropna().to_numpy().tolist()
+    return rows
 
 
 def patients(rows: pd.DataFrame, table: Table, flow: Flow) -> pd.DataFrame:
@@ -78,7 +79,7 @@ def diagnoses(rows: pd.DataFrame, table: Table, flow: Flow) -> pd.DataFrame:
     levels = codes.ccs_levels(_reference(table.path.parent, "ccs", formats.CCS))
 
     def as_written(cell: str, system: str) -> tuple[str, ...]:
-        return (codes.other_code(cell),) if system == "other" else codes.diagnosis_codes(cell)
+        return codes.other_codes(cell) if system == "other" else codes.diagnosis_codes(cell)
 
     def is_icd10(code: str, system: str) -> bool:
         if codes.EITHER.match(code):
@@ -128,7 +129,8 @@ def medications(rows: pd.DataFrame, table: Table, flow: Flow) -> pd.DataFrame:
         if drugs.is_local(name, route, own):
             return ()
         listed = {part.strip() for part in re.split("[;|]", own)} - {""}
-        return tuple(sorted(listed | drugs.classes_of(name, known)))
+        by_code = drugs.classes_of(own, known) if re.match(r"c0\d", own) else set()  # ATC
+        return tuple(sorted(listed | by_code | drugs.classes_of(name, known)))
 
     cells = rows[["name", "route", "class"]]
     local = each(cells, drugs.is_local).astype(bool)
@@ -151,6 +153,22 @@ def encounters(rows: pd.DataFrame, table: Table, flow: Flow) -> pd.DataFrame:
     flow.note("Outpatient visit with no end, taken to end that day", "encounters", same_day)
     rows = rows.assign(date=rows["end"].mask(same_day, rows["start"]))
     return rows[flow.keep("Admission with no end", "encounters", rows["date"].notna())]
+
+
+def in_paper_units(rows: pd.DataFrame, definitions: pd.DataFrame, flow: Flow) -> pd.DataFrame:
+    """Converts the labs of a definition whose name gives a unit that many countries do not use."""
+    test = each(rows["test"], spelling)
+    written = each(rows["unit"], spelling)
+    for name, (unit, too_high, divisors) in formats.UNITS.items():
+        own = test.isin(definitions["match"].get(name, ()))
+        unstated = own & (written == "")
+        typical = rows["value"].where(unstated).groupby(test).transform("median")
+        divisor = written.where(own).map(divisors).astype(float)
+        divisor = divisor.mask(unstated & (typical > too_high), next(iter(divisors.values())))
+        flow.note(f"Converted to the unit of {name}", "labs", divisor.notna())
+        value = rows["value"] / divisor.fillna(1)
+        rows = rows.assign(value=value, unit=rows["unit"].mask(divisor.notna(), unit))
+    return rows
 
 
 def labs(rows: pd.DataFrame, table: Table, flow: Flow) -> pd.DataFrame:
