@@ -5,7 +5,6 @@ import pytest
 from second_opinion.errors import InputError
 from second_opinion.icu.commands import check
 from second_opinion.icu.data import load_cohort, meds
-from second_opinion.runtime.paths import data_dir
 
 START = pd.Timestamp("2150-01-01 06:00")
 #: Subject, hour, code and value. Subject 1 has two stays in one admission, and dies after them.
@@ -100,10 +99,8 @@ def test_bad_shards_get_one_message(tmp_path):
         check(tmp_path)
 
 
-def test_the_mimic_iv_demo_agrees_with_a_plain_loop():
-    folder = data_dir() / "mimic-iv-demo-meds"
-    if not folder.is_dir():
-        pytest.skip("the MIMIC-IV demo in MEDS is not in the data folder")
+def test_the_mimic_iv_demo_agrees_with_a_plain_loop(data):
+    folder = data("mimic-iv-demo-meds")
     events = pd.read_parquet(folder / "data", columns=["subject_id", "time", "code"])
     events = events[events["code"].str.match("ICU_|HOSPITAL_DISCHARGE")]
     expected = []
