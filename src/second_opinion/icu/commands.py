@@ -6,9 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from second_opinion.errors import InputError
 from second_opinion.icu.cohort import Cohort
-from second_opinion.icu.data.formats import recognise
+from second_opinion.icu.data.formats import recognise, require_folder, unread_columns, unread_files
 from second_opinion.icu.data.own import Options
 from second_opinion.icu.data.simulator import simulate_cohort
 from second_opinion.icu.labels import task_names, task_spans
@@ -35,8 +34,7 @@ def check(
     The counts include the hours past 400, as the benchmark's do; the flows show that cut.
     """
     folder = Path(path)
-    if not folder.is_dir():
-        raise InputError(f"{folder}: it is not a folder. Give the folder that holds the tables.")
+    require_folder(folder)
     options = Options(static, columns, labels, date_order, variables, codes, hourly=False)
     with reading(folder):
         reader, arguments = recognise(folder, benchmark, options)
@@ -46,12 +44,15 @@ def check(
     measured = np.bincount(cohort.measurements.variable, minlength=len(cohort.variables))
     known = np.isfinite(cohort.static).sum(axis=0)
     totals = [(name, n["samples"], n.get("positives", "")) for name, n in tasks.items()]
-    tables = {
-        "Cohort flow": cohort.flow,
+    unread = [("file", name) for name in unread_files(folder)]
+    unread += [("column of the stays", name) for name in unread_columns(folder, options)]
+    tables = {"Cohort flow": cohort.flow}
+    if unread:
+        title = "Not read (name a column with -p columns, or make it an input with -p static)"
+        tables[title] = pd.DataFrame(unread, columns=["what", "name"])
+    tables |= {
         "Variables": pd.DataFrame({"variable": cohort.variables, "measurements": measured}),
-        "Static inputs (in the plain format, add columns with -p static NAME)": pd.DataFrame(
-            {"input": cohort.static_names, "known": known}
-        ),
+        "Static inputs": pd.DataFrame({"input": cohort.static_names, "known": known}),
         **{f"Flow for {name}": task_spans(cohort, name)[1].frame() for name in tasks},
         "Tasks": pd.DataFrame(totals, columns=["task", "samples", "positives"]),
     }

@@ -112,3 +112,9 @@ def test_the_mimic_iv_demo_agrees_with_a_plain_loop(data):
     stays = load_cohort(folder).stays
     assert len(stays) == 140
     np.testing.assert_allclose(stays[["los_hours", "mortality"]], expected)
+
+
+def test_a_timed_death_in_hospital_counts_whatever_the_discharge_says(tmp_path):
+    for hour, fate in ((40.5, [1, 40.5]), (66, [0, np.inf])):  # hour 66 is a bare date
+        stays = load_cohort(write(tmp_path, [*EVENTS, (2, hour, "MEDS_DEATH", None)])).stays
+        assert stays.loc[2, ["mortality", "death_hour"]].tolist() == fate

@@ -21,6 +21,7 @@ from second_opinion.icu.checks.own_data_second import second_cohort, second_expe
 from second_opinion.icu.checks.own_data_variables import importance
 from second_opinion.icu.cohort import Cohort
 from second_opinion.icu.data import load_cohort, meds
+from second_opinion.icu.data.formats import options_for, require_folder, unread_files
 from second_opinion.icu.data.own import Options
 from second_opinion.icu.experiment import Experiment, Protocol, Run, check_models, run_models
 from second_opinion.icu.labels import RULES, label, task_flow, task_names
@@ -28,6 +29,7 @@ from second_opinion.icu.models import MODELS, Model
 from second_opinion.icu.own_models import as_models
 from second_opinion.icu.splits import make_splits, require_learnable
 from second_opinion.icu.training import OPTIMISER
+from second_opinion.runtime.progress import tell
 
 #: ``quick`` trains a few narrow models until they stop improving. ``full`` is the paper's protocol.
 PROTOCOLS = {
@@ -70,7 +72,13 @@ def analyse(
             raise InputError(f"There is no task {name!r}. Choose from: {', '.join(RULES)}.")
     file = export_file(export) if export else None
     options = options or Options()
-    cohort = load_cohort(Path(folder), benchmark=benchmark, **vars(options))
+    first, other = Path(folder), Path(validate_on or folder)
+    for path in (first, other):
+        require_folder(path)
+    cohort = load_cohort(first, benchmark=benchmark, **vars(options_for(first, other, options)))
+    for path in dict.fromkeys([first, other]):
+        if unread := unread_files(path):
+            tell(f"In {path}, these are not read: {', '.join(unread)}.")
     names = list(dict.fromkeys(tasks or task_names(cohort)))
     experiments = _large_enough(cohort, names, protocol)
     if profile == "quick" and not effort.get("patience"):
@@ -79,18 +87,18 @@ def analyse(
         check_models(experiment, chosen)
     second = None
     if validate_on:
-        second = second_cohort(Path(validate_on), experiments, benchmark, options)
+        second = second_cohort(other, experiments, benchmark, options_for(other, first, options))
 
     gate = Gate()
     _release_cohort(gate, cohort, names, experiments, second)
-    meanings = meds.descriptions(Path(folder)) if cohort.source == "meds" else {}
+    meanings = meds.descriptions(first) if cohort.source == "meds" else {}
     exported = []
     for experiment in experiments:
         run = run_models(experiment, chosen)
         tested = {"first": (run, {name: run.predictions_by_seed(name) for name in chosen})}
-        if second and (other := second_experiment(second, run)):
-            frozen = {name: run.predict(name, other.cohort, other.task)[None] for name in chosen}
-            tested["second"] = (other, frozen)
+        if second and (later := second_experiment(second, run)):
+            frozen = {name: run.predict(name, later.cohort, later.task)[None] for name in chosen}
+            tested["second"] = (later, frozen)
         _release_task(gate, run, tested, meanings)
         if file:
             exported += [patient_rows(which, *pair) for which, pair in tested.items()]

@@ -14,13 +14,14 @@ from second_opinion.icu.checks import own_data_evidence as evidence
 from second_opinion.icu.checks.own_data_variables import all_tested, take
 from second_opinion.icu.cohort import Cohort, Measurements
 from second_opinion.icu.data import load_cohort
-from second_opinion.icu.data.own import CATEGORIES, Options
+from second_opinion.icu.data.meds import find_shards
+from second_opinion.icu.data.own import CATEGORIES, Options, in_other_units
 from second_opinion.icu.experiment import Experiment
 from second_opinion.icu.labels import label, task_names
-from second_opinion.tables.cells import nearest, quote, spelling
+from second_opinion.tables.cells import example, nearest, quote, spelling
 
-#: A variable whose median moves by this factor has probably changed its unit.
-OTHER_UNIT = 2.5
+#: With fewer values than this in either cohort, a variable's units are not compared.
+FEWEST_VALUES = 30
 
 
 def second_cohort(
@@ -28,7 +29,7 @@ def second_cohort(
 ) -> Cohort:
     """The folder's stays with the first cohort's inputs, less the patients trained on."""
     first = experiments[0].cohort
-    if first.source == "meds":
+    if first.source == "meds" and find_shards(folder):
         options = replace(options, variables=first.variables)
     options = replace(options, every_variable=False)
     second = load_cohort(folder, benchmark=benchmark, published_splits=False, **vars(options))
@@ -68,7 +69,7 @@ def _same_people(first: pd.DataFrame, second: pd.DataFrame) -> np.ndarray:
     """Which second stays are of a patient in ``first``.
 
     Two hospitals may both number their patients from 1. So shared identifiers are taken for other
-    people if sex or age contradicts more than a quarter of them.
+    people if there are many, and sex or age contradicts more than a quarter of them.
     """
     known = first.reindex(columns=["sex", "age"]).groupby(patient_ids(first).to_numpy()).first()
     shared = patient_ids(second).isin(known.index).to_numpy()
@@ -76,7 +77,7 @@ def _same_people(first: pd.DataFrame, second: pd.DataFrame) -> np.ndarray:
     now = second.reindex(columns=["sex", "age"])[shared].reset_index(drop=True)
     other_sex = then["sex"].notna() & now["sex"].notna() & (then["sex"] != now["sex"])
     other_age = (then["age"] - now["age"]).abs() > 15
-    if (other_sex | other_age).mean() > 0.25:
+    if shared.sum() >= SMALLEST and (other_sex | other_age).mean() > 0.25:
         return np.zeros(len(second), bool)
     return shared
 
@@ -102,6 +103,10 @@ def _with_inputs_of(first: Cohort, second: Cohort, folder: Path, flow: Flow) -> 
         if spelling(name) in columns:
             inputs[:, number] = second.inputs[:, columns[spelling(name)]]
     static = [_static_input(second, name, folder) for name in first.static_names]
+    for name, ours, values in zip(first.static_names, first.static.T, static, strict=True):
+        if "->" not in name:
+            _require_same_unit(name, ours[np.isfinite(ours)], values[np.isfinite(values)], folder)
+    _compare_labels(first, second, folder, flow)
     return replace(
         second,
         variables=first.variables,
@@ -144,18 +149,29 @@ def _require_same_variables(
                 f"the nearest are {nearest(name, names)}. Give it the same name in both, or list "
                 "the variables that they share with -p variables."
             )
-        if min(len(ours), len(theirs)) >= 100 and _in_another_unit(ours, theirs):
+        _require_same_unit(name, ours, theirs, folder)
+
+
+def _require_same_unit(name: str, ours: np.ndarray, theirs: np.ndarray, folder: Path) -> None:
+    if min(len(ours), len(theirs)) >= FEWEST_VALUES and in_other_units(ours, theirs):
+        raise InputError(
+            f"{folder}: the middle half of its {quote(name)} lies far outside the first cohort's "
+            "values, so it seems to have another unit. Convert it, or leave it out of both; "
+            "-p variables lists the measurements to keep."
+        )
+
+
+def _compare_labels(first: Cohort, second: Cohort, folder: Path, flow: Flow) -> None:
+    """Count the stays with a label that the models never met. Sex must be coded alike."""
+    for column in CATEGORIES:
+        if column not in first.stays or column not in second.stays:
+            continue
+        labels = second.stays[column]
+        unmet = labels.notna() & ~labels.isin(first.stays[column])
+        if column == "sex" and first.stays[column].notna().any() and unmet.mean() > 0.25:
             raise InputError(
-                f"{folder}: the middle half of its {quote(name)} lies far outside the first "
-                "cohort's values, so it seems to have another unit. Convert it, or list the "
-                "other variables with -p variables."
+                f"{folder}: its sex is {quote(labels[unmet].iloc[0])}, which the first cohort "
+                f"lacks. Map codes to words, as in {example('labels', '2', 'female')}."
             )
-
-
-def _in_another_unit(ours: np.ndarray, theirs: np.ndarray) -> bool:
-    """Whether the middle half of ``theirs`` lies wholly beyond all but 1% of ``ours``, and far."""
-    low, middle, high = np.quantile(ours, [0.005, 0.5, 0.995])
-    lower, median, upper = np.quantile(theirs, [0.25, 0.5, 0.75])
-    apart = upper < low or lower > high
-    smaller, larger = sorted([abs(middle), abs(median)])
-    return bool(apart and larger > OTHER_UNIT * smaller)
+        if unmet.any():
+            flow.note(f"{column}: a label new to the models is no input", "stays", unmet)

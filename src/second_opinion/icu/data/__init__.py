@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from second_opinion.errors import InputError
 from second_opinion.icu.cohort import Cohort, Split
-from second_opinion.icu.data.formats import recognise
+from second_opinion.icu.data.formats import recognise, require_folder
 from second_opinion.icu.data.own import Options
 from second_opinion.icu.data.simulator import simulate_cohort
 from second_opinion.runtime import datasets
@@ -44,6 +44,7 @@ def load_cohort(
         return simulate_cohort(stays, seed)
     name = str(name_or_path) if name_or_path in OPEN_COHORTS else ""
     folder = datasets.locate(name) if name else Path(name_or_path).expanduser()
+    require_folder(folder)
     if not name_or_path or not folder.is_dir():
         raise InputError(
             f"{name_or_path}: it is neither a folder nor a known cohort. Give the folder that "

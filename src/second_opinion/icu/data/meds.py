@@ -7,6 +7,7 @@ counts, and the values of the variables that are kept.
 """
 
 import glob
+import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -24,7 +25,7 @@ from second_opinion.icu.data.database import connect
 from second_opinion.icu.data.own import SEXES, Options, own_cohort
 from second_opinion.icu.data.timing import HOUR
 from second_opinion.tables.archives import reading
-from second_opinion.tables.cells import nearest, quote
+from second_opinion.tables.cells import nearest, quote, spelling
 
 #: The events that make a stay, as MIMIC-IV's converter codes them. A code stands for all below it.
 CODES = {
@@ -35,7 +36,7 @@ CODES = {
     "sex": "GENDER",
     "birth": "MEDS_BIRTH",
 }
-#: The standard's own code for a death, in hospital or long after. It only ever sharpens a time.
+#: The standard's own code for a death, in hospital or long after, and often a bare date.
 ANY_DEATH = "MEDS_DEATH"
 COMMONEST = 40
 DAY = 24 * HOUR
@@ -149,7 +150,7 @@ def _require_codes(
     needed = ["icu_admission", "icu_discharge", "hospital_discharge", *given]
     discharges = matches["hospital_discharge"]
     # A few stays may really have had no death.
-    if stays >= 50 or any(word in " ".join(discharges).lower() for word in ("expired", "dead")):
+    if stays >= 50 or re.search("expired|dea[dt]|died|deceased", " ".join(discharges), re.I):
         needed.append("death")
     for role in needed:
         if not matches[role]:
@@ -176,11 +177,13 @@ def _discharges(events: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
     # A death may be the discharge itself, or an event of its own that is known only by its date.
     deaths = events["death"]
     apart = deaths[~deaths["code"].isin(left["code"])]
-    earlier = _next(left, apart, direction="backward", allow_exact_matches=True)
-    left["died"] = (left["code"].isin(deaths["code"]) | earlier["at"].notna()).astype(float)
-    # MIMIC-IV often stamps such a discharge at midnight, and has the real time in MEDS_DEATH.
     timed = pd.concat([events["any_death"], apart]).sort_values("time")
     timed = timed[timed["time"] != timed["time"].dt.normalize()]
+    # Whatever a discharge's code says, nobody whose death was already timed left alive.
+    known = pd.concat([apart, timed]).sort_values("time")
+    earlier = _next(left, known, direction="backward", allow_exact_matches=True)
+    left["died"] = (left["code"].isin(deaths["code"]) | earlier["at"].notna()).astype(float)
+    # MIMIC-IV often stamps such a discharge at midnight, and has the real time in MEDS_DEATH.
     exact = _next(left.assign(time=left["time"] + DAY), timed, direction="backward")
     left["time"] = left["time"].mask((left["died"] == 1) & exact["at"].notna(), exact["at"])
     return left.sort_values(["time", "died"], ascending=[True, False])
@@ -203,7 +206,7 @@ def _stays(events: Mapping[str, pd.DataFrame], flow: Flow) -> pd.DataFrame:
     stays = pd.DataFrame(
         {
             "stay_id": subject.astype(str) + "-" + number.astype(str),
-            "patient_id": subject,
+            "patient_id": subject.astype(str),
             "subject_id": subject,
             "intime": intime,
             "until": outtime.fillna(latest),
@@ -218,7 +221,8 @@ def _stays(events: Mapping[str, pd.DataFrame], flow: Flow) -> pd.DataFrame:
     flow.count("ICU admissions read", "stays", len(stays))
     flow.note("No hospital discharge follows, so no outcome", "stays", left["at"].isna())
     unknown = [name for name in ("age", "sex", "icu_type") if stays[name].isna().all()]
-    return stays.drop(columns=unknown)
+    # In the plain format's order, so that the same stays give the same splits and batches.
+    return stays.drop(columns=unknown).sort_values("stay_id", ignore_index=True)
 
 
 def _detail(codes: pd.Series) -> pd.Series:
@@ -246,7 +250,8 @@ def _measurements(
                 f"{folder}: no stay has a number under the code {quote(name)}; the nearest are "
                 f"{nearest(name, counts.index[:5000])}. Correct -p variables."
             )
-    kept = sorted(_matching(counts.index, named) if named else counts.index[:COMMONEST])
+    kept = _matching(counts.index, named) if named else list(counts.index[:COMMONEST])
+    kept.sort(key=lambda code: (spelling(code), code))
     (events,) = db.sql("SELECT count(*) FROM events").fetchall()[0]
     flow.count("Events read", "measurements", events)
     numbers = counts.sum()

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from second_opinion.audit.disclosure import SMALLEST
 from second_opinion.audit.flow import Flow
@@ -62,7 +63,7 @@ def own_cohort(
     kept = flow.keep("Not a copy of another row", "measurements", ~rows.duplicated(), kept)
     flow.require("measurements", path)
     rows = rows[kept]
-    variable, names = pd.factorize(rows["variable"], sort=True)
+    variable, names = pd.factorize(rows["variable"], sort=True)  # in the order of its categories
 
     stays = stays.assign(hours=stays.get("los_hours", np.nan), subject_id=stays["patient_id"])
     if stays["hours"].isna().any():
@@ -83,6 +84,18 @@ def own_cohort(
     cohort = assemble("own", "own", stays, static, measured, variables, flow, hourly=hourly)
     flow.require("measurements", path)
     return replace(cohort, source=source)
+
+
+def in_other_units(one: ArrayLike, other: ArrayLike) -> bool:
+    """Whether two sets of values differ as pounds do from kilograms, or by more.
+
+    One's median is over twice the other's, and the middle half of ``other`` lies beyond all but
+    2% of ``one``. A cohort that is only sicker differs less.
+    """
+    low, middle, high = np.quantile(np.asarray(one, float), [0.01, 0.5, 0.99])
+    lower, median, upper = np.quantile(np.asarray(other, float), [0.25, 0.5, 0.75])
+    smaller, larger = sorted([abs(middle), abs(median)])
+    return bool((upper < low or lower > high) and larger > 2 * smaller)
 
 
 def _check_size(path: Path, stays: pd.DataFrame, variables: int) -> None:

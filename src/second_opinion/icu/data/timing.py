@@ -22,6 +22,10 @@ _READ_FROM = {
 }
 _TOO_LONG = f"it is above the limit of {MAX_STAY:,} hours"
 _EMPTY_IF_ALIVE = "Leave it empty for a survivor"
+_ONLY_DATES = (
+    "it holds dates without clock times, which would move each event back to midnight",
+    "Export it with its hours and minutes",
+)
 
 
 def _error(table: Table, row: int | None, name: str, cause: str, remedy: str) -> Exception:
@@ -113,9 +117,12 @@ def _check_clock(table: Table, name: str, stays: Table) -> None:
     if len(times) and (name in table.zoned) != ("intime" in stays.zoned):
         cause = "either it or the stays' intime has an offset from UTC, but not both"
         raise table.error(None, name, cause, "Give every time its offset, or none")
-    if len(times) >= SMALLEST and (times == times.dt.normalize()).all():
-        cause = "it holds dates without clock times, which would move each event back to midnight"
-        raise table.error(None, name, cause, "Export it with its hours and minutes")
+    if _only_dates(times):
+        raise table.error(None, name, *_ONLY_DATES)
+
+
+def _only_dates(times: pd.Series) -> bool:
+    return len(times) >= SMALLEST and bool((times == times.dt.normalize()).all())
 
 
 def since_admission(
@@ -123,8 +130,12 @@ def since_admission(
 ) -> pd.Series:
     """The hours from each measurement's admission to its clock ``time``."""
     _check_clock(table, "time", stays_table)
-    admitted = stays["intime"].to_numpy()[rows["stay"]]
-    return (rows["time"] - admitted) / HOUR
+    hours = (rows["time"] - stays["intime"].to_numpy()[rows["stay"]]) / HOUR
+    # Admissions may really be at midnight, but then their measurements begin soon after.
+    first = hours[hours >= 0].groupby(rows["stay"][hours >= 0].to_numpy()).min()
+    if _only_dates(stays["intime"]) and first.median() > 6:
+        raise stays_table.error(None, "intime", *_ONLY_DATES)
+    return hours
 
 
 def check_records(
@@ -136,7 +147,10 @@ def check_records(
     last = rows.groupby("stay")["hours"].max().reindex(range(len(stays))).set_axis(stays.index)
     los = _column(stays, "los_hours")
 
-    if los.count() >= SMALLEST and los.median() < 12 and (last / los).median() > 12:
+    if los.count() >= SMALLEST and (last / los).median() > 12:
+        if los.median() >= 12:
+            cause = "most records run over twelve times as long as their stays"
+            raise _error(table, None, "hours", cause, remedy)
         cause = "most records run over twelve times as long, so it seems to be in days"
         remedy = "Call it los_days, in the file or with -p columns"
         raise _error(stays_table, None, "los_hours", cause, remedy)
