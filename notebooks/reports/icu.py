@@ -40,6 +40,7 @@ effort |= {"seeds": seeds, "max_width": max_width, "max_samples": max_samples}
 effort |= {"resamples": resamples, "seed": seed}
 gate = analyse(cohort, profile, effort, options, tasks, models, benchmark, validate_on, export)
 report.answer(gate)
+report_paper.answer(gate)
 
 # %% [markdown]
 # ## Cohort flow: who was studied
@@ -55,6 +56,10 @@ report.flow(gate)
 # risk than one without. AUPRC is the share of alarms that are right, averaged over thresholds;
 # by chance it equals the outcome's share. Kappa is the agreement between the predicted and the
 # true time left, in ten buckets.
+#
+# LR (logistic regression) and XGBoost (boosted trees) read summaries of each variable so far. A GRU
+# is a network that reads the stay hour by hour, and Dr. Agent (Gao et al., JAMIA 2020) is a GRU
+# that also chooses earlier hours to look back at.
 
 # %%
 report.evidence(gate)

@@ -76,9 +76,9 @@ def analyse(
     for path in (first, other):
         require_folder(path)
     cohort = load_cohort(first, benchmark=benchmark, **vars(options_for(first, other, options)))
-    for path in dict.fromkeys([first, other]):
-        if unread := unread_files(path):
-            tell(f"In {path}, these are not read: {', '.join(unread)}.")
+    unread = {path: files for path in (first, other) if (files := unread_files(path))}
+    for path, files in unread.items():
+        tell(f"In {path}, these are not read: {', '.join(files)}.")
     names = list(dict.fromkeys(tasks or task_names(cohort)))
     experiments = _large_enough(cohort, names, protocol)
     if profile == "quick" and not effort.get("patience"):
@@ -90,7 +90,7 @@ def analyse(
         second = second_cohort(other, experiments, benchmark, options_for(other, first, options))
 
     gate = Gate()
-    _release_cohort(gate, cohort, names, experiments, second)
+    _release_cohort(gate, cohort, names, experiments, second, first in unread)
     meanings = meds.descriptions(first) if cohort.source == "meds" else {}
     exported = []
     for experiment in experiments:
@@ -151,6 +151,7 @@ def _release_cohort(
     names: Sequence[str],
     experiments: Sequence[Experiment],
     second: Cohort | None,
+    has_unread_files: bool,
 ) -> None:
     """The flows, and the facts that decide which limits apply."""
     kept = [experiment.task.name for experiment in experiments]
@@ -162,6 +163,7 @@ def _release_cohort(
         "source": cohort.source,
         "published_split": bool(cohort.splits),
         "second_cohort": second is not None,
+        "unread_files": has_unread_files,
     }
     gate.release("cohort", pd.DataFrame([facts]), "patients", settings=["variables"])
     tasks = pd.DataFrame({"task": names, "patients": patients})

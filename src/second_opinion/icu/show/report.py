@@ -28,11 +28,10 @@ METRICS = {
     "calibration_slope": "calibration slope",
     "calibration_intercept": "calibration intercept",
 }
-SCALES = {
-    "auroc": "Chance scores 0.5, and a perfect model 1",
-    "macro_auroc": "Chance scores 0.5, and a perfect model 1",
-    "kappa": "Chance scores 0, and a perfect model 1",
-}
+#: What guessing scores on each headline metric. A perfect model scores 1.
+CHANCE = {"auroc": 0.5, "macro_auroc": 0.5, "kappa": 0}
+#: A headline score above this is more often a leak than a discovery.
+TOO_GOOD = 0.97
 #: What a task's patients with the outcome are said to have done.
 EVENTS = {
     "mortality": "died",
@@ -62,14 +61,20 @@ def _listed(words: list[str]) -> str:
     return f"{', '.join(words[:-1])} and {words[-1]}"
 
 
+def _headline(gate: Gate, task: str, which: str = "first") -> pd.Series:
+    about = _about(gate, task, which)
+    return gate.table(f"{task}/{which}/scores", model=about["best"], metric=about["metric"]).iloc[0]
+
+
 def _score(gate: Gate, task: str, which: str) -> str:
     """The chosen model's headline score, and the people on whom it rests."""
-    about = _about(gate, task, which)
-    row = gate.table(f"{task}/{which}/scores", model=about["best"], metric=about["metric"]).iloc[0]
+    about, row = _about(gate, task, which), _headline(gate, task, which)
     figure = interval(*row[INTERVAL], about["digits"]).replace("(", "(95% interval ")
     text = f"{METRICS[about['metric']]} {figure} on about {page.count(about['patients'])} patients"
     if task in EVENTS:
         text += f", of whom about {page.count(about['with_outcome'])} {EVENTS[task]}"
+    if row["low"] <= CHANCE[about["metric"]]:
+        return f"{text}. That is not clearly better than guessing"
     return text
 
 
@@ -110,10 +115,9 @@ def answer(gate: Gate) -> None:
     """For each task: the chosen model, how good it is, how sure that is, and on how many people."""
     for task in _tasks(gate):
         name, question = TASKS[task]
-        about = _about(gate, task)
-        best = style.label(about["best"])
+        best = style.label(_about(gate, task)["best"])
         text = f"To predict {question}, the best model in validation was {best}."
-        text += f" It scores {_score(gate, task, 'first')}. ({SCALES[about['metric']]}.)"
+        text += f" It scores {_score(gate, task, 'first')}."
         page.say(text + _standing(gate, task) + _trust(gate, task, "first"), lead=f"{name}.")
         if gate.table("cohort")["second_cohort"].iloc[0]:
             page.say(_in_second_cohort(gate, task))
@@ -123,6 +127,9 @@ def answer(gate: Gate) -> None:
             f"{SMALLEST} test patients with each outcome, and both outcomes in validation.",
             lead=f"{TASKS[task][0]}.",
         )
+    metrics = dict.fromkeys(_about(gate, task)["metric"] for task in _tasks(gate))
+    guesses = _listed([f"{CHANCE[metric]} in {METRICS[metric]}" for metric in metrics])
+    page.say(f"Guessing scores {guesses}. A perfect model scores 1.")
 
 
 def _in_second_cohort(gate: Gate, task: str) -> str:
@@ -141,6 +148,8 @@ def flow(gate: Gate) -> None:
         f"{page.count(facts['patients'])} patients, and {facts['variables']} measured variables. "
         f"Counts are rounded to tens; <{SMALLEST} stands for any count from 0 to {SMALLEST - 1}."
     )
+    if facts["unread_files"]:
+        page.say("The folder holds other files, which were not read; the command check lists them.")
     page.flow(gate.table("flow"), "From your files to the cohort, with each assumption made.")
     if facts["second_cohort"]:
         page.flow(gate.table("second flow"), "The same for the second cohort.")
@@ -155,6 +164,11 @@ def flow(gate: Gate) -> None:
         "A model sees nothing from after the hour at which it predicts, and hourly predictions "
         "stop at hour 400."
     )
+    if facts["source"] == "meds":
+        page.say(
+            "A stay runs from an ICU admission to the next ICU discharge. Its outcome is the first "
+            "hospital discharge after its admission."
+        )
     if facts["source"] in ("plain", "meds"):
         page.say(
             "Each value is taken as given, in one unit for each variable, and as known from the "
@@ -269,6 +283,13 @@ def limits(gate: Gate) -> None:
     """The limits that apply to this cohort and this run."""
     facts = gate.table("cohort").iloc[0]
     tasks = _tasks(gate)
+    for task in tasks:
+        if _headline(gate, task)["estimate"] > TOO_GOOD:
+            page.say(
+                f"A score above {TOO_GOOD} for {TASKS[task][0].lower()} suggests that an input "
+                "gives the outcome away. Check when the variables that matter were really known.",
+                lead="Too good?",
+            )
     small = [task for task in tasks if task in EVENTS and _about(gate, task)["digits"] == 2]
     if small:
         page.say(

@@ -26,6 +26,17 @@ CAPTIONS = {
 }
 
 
+def answer(gate: Gate) -> None:
+    """How many of the paper's claims get each verdict, if they were tested."""
+    if "paper/claims" not in gate.tables:
+        return
+    claims = gate.tables["paper/claims"]
+    verdicts = claims.loc[claims["asked_by"] == "paper", "verdict"].value_counts()
+    if len(verdicts):
+        tally = "; ".join(f"{verdict}, {count}" for verdict, count in verdicts.items())
+        page.say(f"Verdicts on the claims that this run tests: {tally}.", lead="The paper.")
+
+
 def beside_the_paper(gate: Gate) -> None:
     """The verdicts and tables, if this was the paper's cohort and the full profile."""
     if "paper/tables" not in gate.tables:
