@@ -176,7 +176,7 @@ def meds_to_tasks(copies):
 def scale_meds():
     """Time is linear in events if the ratio is near 1."""
     meds_to_tasks(1)
-    small, _, large = map(meds_to_tasks, (11, 33, 110))
+    small, large = map(meds_to_tasks, (11, 110))
     return Row(
         "MEDS to three tasks, 100 million events (the demo 110 times)",
         "the demo 11 times, scaled by events",
