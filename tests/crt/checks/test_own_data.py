@@ -89,11 +89,31 @@ def test_a_second_cohort_is_scored_by_frozen_models_and_without_shared_patients(
     shared = gate.table(SECOND + "exclusions").iloc[-1]
     assert abs(shared["removed or changed"] - len(cohort.patients)) <= 5
 
-    # Alone, under numbers that the first hospital also uses, they get the same risks.
+    # Alone, under numbers that the first hospital also uses, and without a copy of its reference
+    # tables, they get the same risks.
+    del other.tables["ccs"], other.tables["drug_classes"]
     write_tables(other.tables, tmp_path / "outside")
     own_data.analyse(folder, models=LR, validate_on=tmp_path / "outside", export=tmp_path / "b.csv")
     alone = pd.read_csv(tmp_path / "b.csv").query("source == 'validate_on'")
     assert list(alone["risk"]) == pytest.approx(list(new["risk"]))
+
+
+def test_a_second_cohort_takes_the_firsts_definitions_and_must_not_contradict_it(tmp_path):
+    tables = folders.responders([f"p{i}" for i in range(22)])
+    tables["patients"][:11] = [(*row[:4], "2011-06-01") for row in tables["patients"][:11]]
+    own = [("CRT", "procedure", "00.50", "no"), ("Old", "age", "", "yes")]
+    first = folders.write(tmp_path / "first", **tables, definitions=own)
+    second = folders.write(tmp_path / "second", **tables)
+    assert list(crt.read_records(second, like=first).definitions.index) == ["CRT", "Old"]
+
+    for home, unit in ((first, "mg/dL"), (second, "mmol/L")):
+        rows = f"patient_id,date,test,value,flag,unit\np0,2010-01-01,urea,9,,{unit}\n"
+        (home / "labs.csv").write_text(rows)
+    with pytest.raises(InputError, match="second: the lab test 'urea' is in mmol/l, but in mg/dl"):
+        own_data.analyse(first, validate_on=second)
+    folders.write(second, definitions=own[:1])
+    with pytest.raises(InputError, match="second: its definitions lack.*'Old'"):
+        own_data.analyse(first, validate_on=second)
 
 
 def test_a_second_cohort_with_no_new_patient_is_left_out(folder):

@@ -28,6 +28,7 @@ from second_opinion.crt.fitting import Candidate, fit_model, predict
 from second_opinion.crt.selection import check_beta, select_model
 from second_opinion.errors import InputError
 from second_opinion.runtime.progress import tell
+from second_opinion.tables.cells import spelling
 
 REPEATS = {"quick": 1, "full": 5}
 
@@ -80,7 +81,9 @@ def analyse(
     _require_enough(first, cohort)
     second = None
     if validate_on:
-        second = _new_patients(_read(validate_on, validate_end, "validate_end", reading), first)
+        second = _read(validate_on, validate_end, "validate_end", reading | {"like": cohort})
+        _require_alike(second.past, first.past, validate_on)
+        second = _new_patients(second, first)
 
     features = make_features(first.past)
     baselines = [name for name in BASELINES if name in features.columns]
@@ -135,9 +138,37 @@ def _require_enough(extract: Extract, folder: str | Path) -> None:
         )
 
 
+def _criteria(definitions: pd.DataFrame) -> pd.Index:
+    return definitions.index[definitions["guideline"] == 1]
+
+
+def _lab_units(past: Records) -> pd.Series:
+    """Each test's unit, where it is stated. Reading kept the values of only one."""
+    labs = past.tables["labs"].dropna(subset=["value", "unit"])
+    return labs.groupby("test")["unit"].first().map(spelling)
+
+
+def _require_alike(second: Records, first: Records, folder: str | Path) -> None:
+    """Refuse a second cohort that the frozen models would misread."""
+    absent = _criteria(first.definitions).difference(_criteria(second.definitions))
+    if len(absent):
+        raise InputError(
+            f"{folder}: its definitions lack the first cohort's guideline criterion "
+            f"{absent[0]!r}. Add that row, or remove the table to use the first cohort's."
+        )
+    ours, theirs = _lab_units(first).align(_lab_units(second), join="inner")
+    differing = ours.index[ours != theirs]
+    if len(differing):
+        test = differing[0]
+        raise InputError(
+            f"{folder}: the lab test {test!r} is in {theirs[test]}, but in {ours[test]} in the "
+            f"first cohort. Tests whose units differ: {len(differing)}. Give each the same in both."
+        )
+
+
 def _scarce_criteria(table_2: pd.DataFrame, definitions: pd.DataFrame) -> list[str]:
     """The guideline criteria that are known for under half of the patients."""
-    criteria = table_2.filter(definitions.index[definitions["guideline"] == 1])
+    criteria = table_2.filter(_criteria(definitions))
     return list(criteria.columns[criteria.notna().mean() < 0.5])
 
 

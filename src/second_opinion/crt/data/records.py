@@ -40,18 +40,22 @@ def read_records(
     date_order: str = "",
     columns: Mapping[str, str] | None = None,
     labels: Mapping[str, str] | None = None,
+    like: Path | str = "",
 ) -> Records:
     """Read the tables in ``folder``: ``patients``, ``procedures``, ``notes`` and any others.
 
     ``columns`` maps ``column`` or ``table.column`` to the file's header, and ``labels`` maps the
     files' own spellings to known labels. Repeated rows, rows without content and rows of unknown
-    patients are dropped, and counted in the flow.
+    patients are dropped, and counted in the flow. ``like`` is the folder of a first cohort, whose
+    reference tables also apply, as do its definitions if ``folder`` has none.
     """
     folder = Path(folder).expanduser()
     columns, labels = columns or {}, labels or {}
     check_options(columns, labels)
     remarks = oversights.unread_files(folder)
-    definitions = read_definitions(folder)
+    folders = [folder, Path(like).expanduser()] if like else [folder]
+    definitions = read_definitions(folder if find_table(folder, "definitions") else folders[-1])
+    tidiers = tidy.by_table(folders)
     files = {name: _read(folder, name, columns, date_order) for name in formats.TABLES}
 
     flow = Flow()
@@ -70,8 +74,8 @@ def read_records(
         rows = rows[flow.keep("Exact repeat of another row", name, ~rows.duplicated())]
         if name == "labs":
             rows = tidy.in_paper_units(rows, definitions, flow)
-        if name in tidy.BY_TABLE:
-            rows = tidy.BY_TABLE[name](rows, table, flow)
+        if name in tidiers:
+            rows = tidiers[name](rows, table, flow)
         tables[name] = rows
 
     oversights.other_diagnoses(tables["diagnoses"], definitions, files["diagnoses"])

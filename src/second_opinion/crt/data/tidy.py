@@ -1,7 +1,8 @@
 """What each table needs beyond reading: one spelling, derived columns, and its own checks."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -22,12 +23,13 @@ def each(cells: pd.Series | pd.DataFrame, function: Callable[..., Any]) -> pd.Se
     return results.take(positions).set_axis(cells.index)
 
 
-def _reference(folder: Path, name: str, columns: Mapping[str, Column]) -> list[Any]:
-    """The rows of a reference table: those under its publisher's name, then the user's own."""
+def _reference(folders: Sequence[Path], name: str, columns: Mapping[str, Column]) -> list[Any]:
+    """Each folder's rows of a reference table: under its publisher's name, then the user's own."""
     rows = []
-    for option in reversed(formats.REFERENCES[name]):
-        if path := find_table(folder, option):
-            rows += read_table(path, columns).frame.dropna().to_numpy().tolist()
+    for folder in folders:
+        for option in reversed(formats.REFERENCES[name]):
+            if path := find_table(folder, option):
+                rows += read_table(path, columns).frame.dropna().to_numpy().tolist()
     return rows
 
 
@@ -70,13 +72,15 @@ def _usual_system(rows: pd.DataFrame, listed: pd.Series, table: Table) -> str:
     return "icd10" if newer.any() else "icd9"
 
 
-def diagnoses(rows: pd.DataFrame, table: Table, flow: Flow) -> pd.DataFrame:
+def diagnoses(
+    rows: pd.DataFrame, table: Table, flow: Flow, folders: Sequence[Path]
+) -> pd.DataFrame:
     """Gives each row three tuples: ``written``, ``code`` and ``ccs``.
 
     ``written`` holds the cell's codes, ``code`` their ICD-9 equivalents or, without any,
     themselves, and ``ccs`` the categories above those.
     """
-    levels = codes.ccs_levels(_reference(table.path.parent, "ccs", formats.CCS))
+    levels = codes.ccs_levels(_reference(folders, "ccs", formats.CCS))
 
     def as_written(cell: str, system: str) -> tuple[str, ...]:
         return codes.other_codes(cell) if system == "other" else codes.diagnosis_codes(cell)
@@ -121,9 +125,11 @@ def is_other(written: pd.Series) -> pd.Series:
     return written.map(lambda listed: listed[0].startswith(codes.OTHER)).astype(bool)
 
 
-def medications(rows: pd.DataFrame, table: Table, flow: Flow) -> pd.DataFrame:
+def medications(
+    rows: pd.DataFrame, table: Table, flow: Flow, folders: Sequence[Path]
+) -> pd.DataFrame:
     """Shortens ``name``, keeps it as ``written``, and adds ``classes``, a tuple."""
-    known = drugs.class_table(_reference(table.path.parent, "drug_classes", formats.DRUG_CLASSES))
+    known = drugs.class_table(_reference(folders, "drug_classes", formats.DRUG_CLASSES))
 
     def classes_of(name: str, route: str, own: str) -> tuple[str, ...]:
         if drugs.is_local(name, route, own):
@@ -185,11 +191,13 @@ def labs(rows: pd.DataFrame, table: Table, flow: Flow) -> pd.DataFrame:
     return rows
 
 
-BY_TABLE = {
-    "patients": patients,
-    "procedures": procedures,
-    "diagnoses": diagnoses,
-    "medications": medications,
-    "encounters": encounters,
-    "labs": labs,
-}
+def by_table(folders: Sequence[Path]) -> dict[str, Callable[..., pd.DataFrame]]:
+    """Each table's function of ``rows, table, flow``, with the reference tables in ``folders``."""
+    return {
+        "patients": patients,
+        "procedures": procedures,
+        "diagnoses": partial(diagnoses, folders=folders),
+        "medications": partial(medications, folders=folders),
+        "encounters": encounters,
+        "labs": labs,
+    }
