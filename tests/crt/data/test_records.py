@@ -148,6 +148,16 @@ def test_the_definitions_table_decides_the_traits(tmp_path):
     assert crt.patient_traits(write(tmp_path, definitions=own)).to_dict("list") == {"Low": [1, 1]}
 
 
+def test_punctuation_in_a_race_or_a_labs_name_does_not_matter(tmp_path):
+    tables = responders(["a", "b"])
+    races = {"a": "White, non-Hispanic", "b": "White (Hispanic)"}
+    tables["patients"] = [(name, "1940-01-01", "F", race, "") for name, race in races.items()]
+    tables["labs"] = [("a", DAY, "Creatinine, serum", "1.2", ""), ("b", DAY, "CREAT.", "2", "")]
+    traits = crt.patient_traits(write(tmp_path, **tables))
+    assert list(traits["Non-Hispanic white"]) == [1, 0]
+    assert list(traits["Creatinine (mg/dL)"]) == [1.2, 2]
+
+
 def test_a_correction_changes_the_outcome(tmp_path):
     tables = responders(["a"])
     tables["notes"][1] = echo("a", "2011-03-15", 53)

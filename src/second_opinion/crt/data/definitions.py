@@ -12,9 +12,9 @@ from pathlib import Path
 import pandas as pd
 
 from second_opinion.crt.data import codes, drugs, formats
-from second_opinion.crt.data.tidy import each
+from second_opinion.crt.data.tidy import each, plain
 from second_opinion.crt.structured import latest_and_trend
-from second_opinion.tables.cells import quote, spelling
+from second_opinion.tables.cells import quote
 from second_opinion.tables.reader import find_table, read_table
 
 DEFAULT = Path(__file__).with_name("definitions.csv")
@@ -57,9 +57,7 @@ def _alternative(source: str, text: str) -> str | float:
         return codes.procedure_code(text)
     if source == "diagnosis":
         return codes.diagnosis_code(text)
-    if source == "medication":
-        return "".join(drugs.words(text))
-    return spelling(text)
+    return plain(text)
 
 
 def implant_codes(definitions: pd.DataFrame) -> set[str]:
@@ -105,8 +103,8 @@ def _trait(tables: Mapping[str, pd.DataFrame], source: str, match: tuple) -> pd.
 
 
 def _among(values: pd.Series, match: tuple[str, ...]) -> pd.Series:
-    """Whether each value is one of ``match``, apart from case and spacing."""
-    return each(values, spelling).isin(match)
+    """Whether each value is one of ``match``, apart from case, spacing and punctuation."""
+    return each(values, plain).isin(match)
 
 
 def _has_code(rows: pd.DataFrame, match: tuple[str, ...]) -> pd.Series:

@@ -23,6 +23,11 @@ def each(cells: pd.Series | pd.DataFrame, function: Callable[..., Any]) -> pd.Se
     return results.take(positions).set_axis(cells.index)
 
 
+def plain(text: str) -> str:
+    """A name as definitions match it, without case, spaces or punctuation."""
+    return "".join(drugs.words(text))
+
+
 def _reference(folders: Sequence[Path], name: str, columns: Mapping[str, Column]) -> list[Any]:
     """Each folder's rows of a reference table: under its publisher's name, then the user's own."""
     rows = []
@@ -163,7 +168,7 @@ def encounters(rows: pd.DataFrame, table: Table, flow: Flow) -> pd.DataFrame:
 
 def in_paper_units(rows: pd.DataFrame, definitions: pd.DataFrame, flow: Flow) -> pd.DataFrame:
     """Converts the labs of a definition whose name gives a unit that many countries do not use."""
-    test = each(rows["test"], spelling)
+    test = each(rows["test"], plain)
     written = each(rows["unit"], spelling)
     for name, (unit, too_high, divisors) in formats.UNITS.items():
         own = test.isin(definitions["match"].get(name, ()))
