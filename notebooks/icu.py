@@ -34,7 +34,7 @@ variants = [  # of Dr. Agent, on mortality
 ]
 hourly_variants = ["random-skip", "no-skip"]  # on sepsis or decompensation
 all_epochs = ["mortality", "hospital_stay", "sepsis"]  # one more fit, with no early stop
-ensembles = ["ensemble"]  # our own models for mortality
+ensembles = ["ensemble", "ensemble/graded"]  # our own models for mortality
 released_weights = True  # score the authors' own networks on the demo; a refit fetches them
 epochs = 40  # the most passes through the training stays, as in the paper
 patience = 5  # stop after this many epochs without a better validation score

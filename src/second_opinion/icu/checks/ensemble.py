@@ -6,6 +6,10 @@ curve fitted to the validation stays turns that mean into a risk.
 
 The features, members and settings were chosen by five-fold cross-validation on the 7,033 stays of
 PhysioNet 2012 that are in none of its five published test sets.
+
+``ensemble/graded`` is a second attempt, designed in the same way after the first had been scored.
+Its members learn from each training stay's ``grade`` in place of its label, so its kernel member
+is a ridge regression. Validation and test stays keep their labels.
 """
 
 import warnings
@@ -14,16 +18,19 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import torch
 import xgboost
 from scipy.optimize import minimize
 from scipy.special import expit, logit
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.kernel_ridge import KernelRidge
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.svm import SVC
 from torch import Tensor, nn
 
+from second_opinion.errors import InputError
 from second_opinion.icu.checks.features import describe, hourly_series, in_steps
 from second_opinion.icu.cohort import Measurements, Split
 from second_opinion.icu.experiment import Experiment, Run
@@ -48,7 +55,8 @@ STATIC_RELEVANCE = 8.0
 KERNEL_STAYS = 10_000
 NETWORKS = 3
 STEP_HOURS = 4
-ENSEMBLES = ("ensemble",)
+GRADED = "ensemble/graded"
+ENSEMBLES = ("ensemble", GRADED)
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)
@@ -60,14 +68,34 @@ class EnsembleFit(Fit):
 
 def run_ensemble(experiment: Experiment, name: str = "ensemble") -> Run:
     """The ensemble on each split of a mortality experiment, at its one fixed design."""
+    if name not in ENSEMBLES:
+        raise InputError(f"There is no ensemble {name!r}. Choose from: {', '.join(ENSEMBLES)}.")
     cohort, splits = experiment.cohort, experiment.splits
     shared: dict[str, Any] = {"measurements": cohort.measurements, "variables": cohort.variables}
     shared |= {"static": cohort.static, "task": experiment.task}
     shared |= {"epochs": experiment.protocol.epochs, "device": device()}
+    if name == GRADED:
+        shared["grades"] = grade(cohort.stays)[experiment.task.stay]
     jobs = [{"split": split, "seed": experiment.seed(split)} for split in splits]
     fits: list[list[Fit]] = [[each] for each in run_jobs(fit_ensemble, jobs, shared, name)]
     held = cohort, experiment.task, splits, experiment.protocol
     return Run(*held, {name: Model()}, {name: fits}, {name: [{} for _ in splits]})
+
+
+def grade(stays: pd.DataFrame) -> np.ndarray:
+    """How badly each stay ended, from 0 to 1: a training target that says more than its label.
+
+    A death in hospital gets 0.7 to 1, more if sooner. A survivor gets up to 0.45 for dying soon
+    after, or up to 0.25 for a long stay. A time that the cohort lacks adds nothing.
+    """
+    known = stays.reindex(columns=["survival_days", "death_hour", "hospital_hours", "los_hours"])
+    lived = known["survival_days"].fillna(known["death_hour"] / 24).fillna(np.inf)
+    stayed = known["hospital_hours"].fillna(known["los_hours"]).fillna(0).clip(lower=0) / 24
+    death = 0.7 + 0.3 * np.exp(-(lived - 2).clip(lower=0) / 10)
+    soon_after = 0.45 * np.exp(-(lived - stayed).clip(lower=0) / 180)
+    long_stay = 0.25 * (1 - np.exp(-(stayed - 2).clip(lower=0) / 25))
+    survival = np.maximum(soon_after, long_stay)
+    return np.where(stays["mortality"] == 1, death, survival).astype(np.float32)
 
 
 def fit_ensemble(
@@ -79,12 +107,17 @@ def fit_ensemble(
     epochs: int = 40,
     seed: int = 0,
     device: str = "cpu",
+    grades: np.ndarray | None = None,
 ) -> EnsembleFit:
-    """Train on one split of a binary task that is asked at the same hour of every stay."""
+    """Train on one split of a binary task that is asked at the same hour of every stay.
+
+    With ``grades``, one for each sample, the members learn from those of the training samples.
+    """
     if task.kind != "binary" or np.ptp(task.hour) > 0:
-        raise ValueError(f"The ensemble needs one binary label at a fixed hour, not {task.name}.")
+        raise InputError(f"The ensemble needs one binary label at a fixed hour, not {task.name}.")
     train, valid, test = map(task.samples_of, (split.train, split.valid, split.test))
-    held, y = np.r_[valid, test], task.target[train, 0]
+    held = np.r_[valid, test]
+    y = task.target[train, 0]
     series = hourly_series(measurements, variables, task.stay, int(task.hour[0]))
     statistics = describe(series)
     x = np.hstack([*statistics.values(), static[task.stay]], dtype=np.float32)
@@ -92,10 +125,18 @@ def fit_ensemble(
     weights = relevance(z[train], y, len(statistics), series.shape[1])
     steps = in_steps(series, len(variables), STEP_HOURS)
 
+    kernel = _kernel
+    if grades is not None:
+        y = grades[train]
+        target = task.target.copy()
+        target[train, 0] = y
+        task = replace(task, target=target)
+        kernel = _kernel_ridge
+
     members = {
         "additive": _additive(z[train] * weights**0.5, y, z[held] * weights**0.5),
         "trees": _trees(x[train], y, x[held], weights, TREES_PER_EPOCH * epochs, seed),
-        "kernel": _kernel(z[train] * weights**0.6, y, z[held] * weights**0.6, seed),
+        "kernel": kernel(z[train] * weights**0.6, y, z[held] * weights**0.6, seed),
         "sequence": _sequence(steps, static, task, split, epochs, seed, device),
     }
     mean = np.mean([s / (s[: len(valid)].std() or 1) for s, _ in members.values()], axis=0)
@@ -144,8 +185,13 @@ def _hinged(z: np.ndarray) -> np.ndarray:
 def _logistic(z: np.ndarray, y: np.ndarray) -> LogisticRegression:
     hinged = _hinged(z)
     centre = hinged.mean(0)
+    rows, weights = hinged - centre, None
+    if not np.isin(y, (0, 1)).all():
+        # A stay graded g counts as g of a death, and 1 - g of a survival.
+        rows, weights = np.vstack([rows, rows]), np.r_[y, 1 - y]
+        y = np.repeat([1, 0], len(y))
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-        model = LogisticRegression(C=0.001, max_iter=60, tol=1e-3).fit(hinged - centre, y)
+        model = LogisticRegression(C=0.001, max_iter=60, tol=1e-3).fit(rows, y, weights)
     model.intercept_ -= model.coef_ @ centre
     return model
 
@@ -164,11 +210,22 @@ def _trees(
     return booster.inplace_predict(held, predict_type="margin"), leaves
 
 
-def _kernel(z: np.ndarray, y: np.ndarray, held: np.ndarray, seed: int) -> tuple[np.ndarray, int]:
+def _kernel_stays(z: np.ndarray, y: np.ndarray, seed: int) -> tuple[np.ndarray, np.ndarray, float]:
+    """The stays that enter the kernel, and its gamma: 1 over their mean squared distance."""
     some = np.random.default_rng(seed).permutation(len(z))[:KERNEL_STAYS]
-    z, y = z[some], y[some]
-    # The kernel's width is the mean squared distance between two stays.
-    gamma = 1 / (2 * float(z.var(0).sum()) or 1)
+    return z[some], y[some], 1 / (2 * float(z[some].var(0).sum()) or 1)
+
+
+def _kernel_ridge(
+    z: np.ndarray, y: np.ndarray, held: np.ndarray, seed: int
+) -> tuple[np.ndarray, int]:
+    z, y, gamma = _kernel_stays(z, y, seed)
+    model = KernelRidge(alpha=1, kernel="rbf", gamma=gamma).fit(z, y - y.mean())
+    return model.predict(held), len(z)
+
+
+def _kernel(z: np.ndarray, y: np.ndarray, held: np.ndarray, seed: int) -> tuple[np.ndarray, int]:
+    z, y, gamma = _kernel_stays(z, y, seed)
     model = SVC(kernel="precomputed", class_weight={0: 0.6, 1: 2})
     model.fit(rbf_kernel(z, gamma=gamma), y.astype(int))
     score = rbf_kernel(held, z[model.support_], gamma=gamma) @ model.dual_coef_[0]
