@@ -3,9 +3,10 @@
 from second_opinion.crt.data.rules.language import CURRENT, IN_DOUBT, Reading, rule
 from second_opinion.crt.data.rules.measures import MEASURES, midpoint
 
-YES = r"yes|y|true|t|present|pos(?:itive)?|checked|1(?:\.0)?|\+"
-NO = r"no|n|false|f|absent|neg(?:ative)?|none|nil|unchecked|0(?:\.0)?"
-BLANK = r"n/?a|n/?d|nr|nm|null|unknown|pending|tbd|not (?:done|measured|assessed|available)|[-?*]++"
+YES = r"yes|y|true|t|present|pos(?:itive)?|checked|1(?:\.0)?|\+(?:ve)?"
+NO = r"no|n|false|f|absent|neg(?:ative)?|none|nil|never|off|-ve|unchecked|00?(?:\.0)?"
+BLANK = r"""n/?a|n/?d|nr|nm|null|unknown|pending|tbd|not (?:done|measured|assessed|available)
+    |[-?*]++(?!>)"""
 UNIT = r"%|percent\b|m?s(?:ec(?:onds)?)?\b|milliseconds\b"
 
 _DIGITS = r"(?!\d\d?[./]\d\d?[./]\d\d(?:\d\d)?\b)(?:\d{1,3}(?:\.\d+|,\d(?!\d))?|\.\d+)(?!\d)"

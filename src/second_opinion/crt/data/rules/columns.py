@@ -11,25 +11,32 @@ from typing import NamedTuple
 from second_opinion.crt.data.rules.context import DATE
 from second_opinion.crt.data.rules.language import CURRENT, EARLIER, IN_DOUBT, MONTH, Reading, rule
 
-_TREATMENT = r"(?:the )?(?:crt(?: [dp]\b)?|implant\w*|device|biv\w*|therapy|treatment|op|procedure)"
-_PERIOD = r"\d\d?(?: )?(?:months?|mos?|m|years?|yrs?|y|weeks?|wks?)"
+_TREATMENT = r"""(?:the )?(?:crt(?: [dp]\b)?|implant\w*|device|biv\w*|therapy|treatment
+    |op(?:erative)?
+    |procedure)"""
+_PERIOD = (
+    r"(?:\d\d?(?: )?|(?:one|two|three|six|twelve) )(?:months?|mos?|m|years?|yrs?|y|weeks?|wks?)"
+)
 _KINDS = {
     "reference": r"""normals?|norms?|nl|nml|ref(?:erence)?|ranges?|limits?|expected|predicted|target
-        |goal|threshold|criteri(?:a|on)|required|cut(?: )?off|lln|uln
+        |desired|usual|typical|healthy|goal|threshold|criteri(?:a|on)|require[ds]
+        |cut(?: )?off|lln|uln
         |low(?:er)?|high|upper|min|max""",
     "change": r"change|delta|diff(?:erence)?|δ|z(?: )?score",
     "right": r"rv|right(?: ventric\w+)?",
     "left": r"lv|left(?: ventric\w+)?",
     "earlier": rf"""{_PERIOD} (?:ago|earlier|prior|before)|prior|prev(?:ious(?:ly)?)?|last|old|then
-        |earlier|comparison|historical|outside|(?:pre|before)(?: {_TREATMENT})?""",
+        |earlier|former|comparison|historical|outside|(?:pre|before)(?:[_-]?{_TREATMENT})?""",
     "baseline": r"baseline|initial|admission",
     "stress": r"(?:post |peak )?(?:stress|exercise|dobutamine)|peak|recovery|paced",
     "rest": r"rest(?:ing)?|intrinsic|native",
-    "later": rf"""(?:{_PERIOD}|(?:month|year|week) \d\d?)(?: (?:post|after|follow(?: )?up))?
-        |(?:post|after)(?: {_TREATMENT})?|(?:on|with) crt|follow(?: )?up|f/u|discharge|repeat""",
-    "current": r"""curr(?:ent(?:ly)?)?|today|now|present|latest|new
+    "later": rf"""(?:{_PERIOD}|(?:month|year|week|visit) \d\d?(?![/.-]\d))(?: (?:post|after
+        |follow(?: )?up))?
+        |(?:post|after)(?:[_-]?{_TREATMENT})?|(?:on|with) crt|follow(?: )?up|f/u|discharge
+        |repeat""",
+    "current": r"""curr(?:ent(?:ly)?)?|today|now|present|latest|most recent|new
         |this (?:study|exam|echo|visit|ecg)""",
-    "result": r"results?|values?|measured|observed|actual|patient|pt|findings?",
+    "result": r"results?|values?|measured|observed|actual|achieved|obtained|patient|pt|findings?",
     "date": DATE,
 }
 HEADING = rule(
@@ -42,6 +49,7 @@ RANKS = {
     "stress": 0,
     "earlier": 1,
     "baseline": 2,
+    "unknown": 2.5,
     "date": 3,
     "result": 4,
     "left": 4,

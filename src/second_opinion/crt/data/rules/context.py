@@ -35,15 +35,15 @@ _THEN = r" (?:that time|the time(?! of (?:th|exam|study|cath|imag))|diagnosis|pr
 _PRE = r"""(?:(?<!prior)| to) (?:the |his |her )?
     (?:crt|implant\w*|device|surgery|therapy|treatment|cabg)"""
 _NOW = r"""now|today|current(?:ly)?|presently|(?:at|the) present
-    |this (?:study|exam\w*|echo\w*|time|visit)"""
+    |this (?:year|study|exam\w*|echo\w*|time|visit)"""
 _TURN = r";|\b(?:but|however|whereas|although|though|yet)\b"
 _REASON = r"\b(?:given|because|since|due|in view|in light|as (?:he|she|his|her|the))\b"
 _PERSON = r"\b(?:he|she|his|her|th(?:e|is) patient)\b"
 _REPORTED = rf"{_TURN}|\b(?:{_NOW}|repeat|follow up|findings|conclusions?|impression|results?)\b"
 _MOVED_ON = r"""\b(?:subsequently|later)\b|(?:ed|ing|ell|ose|en) (?<!compared_)(?<!ated_)to\b
     |(?:,|\band\b).*\b(?:is|are|has|shows|remains|measures)\b
-    |(?:\d(?:%|_?ms|,)|\bi[iv]*,|bbb,).*
-    \b(?:post|after|following|(?:on|with) (?:crt|biv\w*)|at \d\d? months)\b"""
+    |(?:\d(?:%|_?ms|,)|ef_\d|\bi[iv]*,|bbb,).*
+    \b(?:post\w*|after|following|(?:on|with) (?:crt|biv\w*)|at \d\d? months)\b"""
 
 # For each kind of cue: what it makes of a finding, what ends its scope, and its phrases.
 # A phrase is any of some first words, and what must follow them.
@@ -112,6 +112,7 @@ _CUES = {
         {
             "patients people those subjects individuals": r" (?:with|who|in|whose)\b",
             "defined": " (?:as|by)",
+            "effective useful used": " (?:in|for) ",
         },
     ),
     "limit": (
@@ -119,6 +120,7 @@ _CUES = {
         rf"[,)]|{_TURN}|{_PERSON}|\b(?:and|with)\b",
         {
             "threshold cutoff": " (?:for|is|$)",
+            "cut": " off (?:for|is|$)",
             "limit limits": " of normal (?:for|is)",
         },
     ),
@@ -132,6 +134,7 @@ _CUES = {
             require requires required eligible eligibility threshold cutoff reserved trial
             consider considered hold stop need must qualify""": "",
             "indication indications": " for",
+            "crt icd": " class",
         },
     ),
     "compared": (
@@ -139,8 +142,8 @@ _CUES = {
         rf"""[,;:](?! (?:wh(?:en|ich|ere)|in which|at wh|\d{{4}}))(?!.*\b(?:was|had been)\W*$)
         |\b(?:{_NOW}|is|are|has|have|remains?|there|to)\b""",
         {
-            "compared comparison relative": rf"(?: \w+){{1,5}}? {_STUDY}",
-            "since versus vs": rf"\W+(?:\w+ ){{0,2}}?{_STUDY}",
+            "compared comparison relative": rf"(?: \w+){{1,5}}? (?:{_STUDY}|{_YEAR})",
+            "since versus vs": rf"\W++(?!post|after|{_NOW})(?:\w+ ){{0,2}}?{_STUDY}",
             "down up": rf" from (?:\w+ ){{0,2}}?{_STUDY}",
         },
     ),
@@ -196,7 +199,7 @@ _VOIDED = {
 
 _ASIDE = rule(r"[(\[][^()\[\]]*(?:%|ms\b|bbb|goal|target|if\b)[^()\[\]]*[)\]]")
 _BOUND = rule(r"[<>≤≥]|\b(?:than|below|above|under|over|least|or (?:less|more|greater|lower))\b")
-_MET = rule(r"\b(?:meets?|met|fulfil\w*|satisf\w+)\b")
+_MET = rule(r"(?<!not_)(?<!longer_)(?<!to_)\b(?:meets?|met|fulfil\w*|satisf\w+)\b")
 _HAS_DATE = re.compile(r"\d\d\d\d|\d[/.-]\d\d?[/.-]\d|ago|earlier|prior|before|back")
 _DATED = rule(
     rf"""(?:^\W*(?:in|on|an?|about|some|over)?|, in|back in|{_STUDY}(?:\W+[a-z]+){{0,3}}?)
@@ -205,11 +208,11 @@ _DATED = rule(
 _DATED_END = rule(rf"{_REPORTED}|\b(?:is|has|remains)\b|(?<!up)_to\b")
 
 # The cues that follow a finding.
-_SO_NOW = rf"""\(?(?:(?:on|in|at|by|is|as of) )?(?:the )?(?:{_NOW}|repeat|persists|again|unchanged)
+_SO_NOW = rf"""\(?(?:(?:on|in|at|by|is|as of) )?(?:the )?(?:{_NOW}|repeat|still|persists|again
+    |unchanged)
     \b(?!\W*(?:it is )?[<>~]?\d\d?\W*(?:%|\d))"""
 _NOT_SO = rf"""\?(?! (?:no|yes|[yn01]\b))
     |in (?:his|her|the|a|one) (?:\w+ )?{_IS_KIN}\b|runs in|if possible
-    |(?<=[\d%s])(?:[_:?=|-]+(?:no|n|false|not met)_*(?:$|[\n,;])|[_:?]+☐_*y|[_:?]+yes_*☐)
     |(?:can(?: )?not|can't|could not|is not|not) (?:be )?(?:\w+ly )?(?:excluded|ruled out|assessed)
     |(?:is|was|as) (?:the |our |a )?(?:goal|target|aim|threshold|cut|required|needed|planned|desir
         |expected|suspected|considered (?:normal|abn))|threshold|cut(?: )?off
@@ -227,6 +230,13 @@ _SO_THEN = rf"""(?:(?:was |as |had been )?(?:noted|seen|measured|reported|presen
     |(?:has been )?replaced by)"""
 _FOLLOWING = rule(rf"[_)]*+(?:(?P<current>{_SO_NOW})|(?P<unreal>{_NOT_SO})|{_SO_THEN})")
 
+# What shows a number to be a question's or a definition's: "EF <35%? No", "<40% is abnormal".
+_ANSWERED_NO = rule(r"[_:?=|-]+(?:(?:no|n|false|not met)_*(?:$|[\n,;|])|☐_*y|yes_*☐)")
+_DEFINED = rule(
+    r"""(?: or \w+)?(?:_?=_?[a-z]| (?:(?:may|would|can) \w+|indicates?|defines?|denotes?|means
+    |(?:is|are) (?:considered |classed as |defined as )?(?:(?:ab)?normal|severe|reduced
+    |preserved)))"""
+)
 _OVER = rule("no longer|has (?:now |since )?(?:resolved|disappeared)|now absent")
 _HOLDS_VALUE = rule(r"(?<!\))[^()\n]*(?:%|\d_?ms)")
 _UNCHANGED = rule(
@@ -270,6 +280,14 @@ def _is_dated(lead: str, opens_note: bool, written: datetime.date | None) -> boo
     return False
 
 
+def _is_no_measurement(text: str, lead: str, end: int) -> bool:
+    """Whether the number that ends at ``end`` is only asked about, or defines a grade."""
+    if _ANSWERED_NO.match(text, end):
+        return True
+    general = _DEFINED.match(text, end) and (_BOUND.search(lead[-16:]) or lead.startswith("an "))
+    return bool(general)
+
+
 def standing(
     text: str, lead: str, start: int, end: int, written: datetime.date | None, negated: bool = False
 ) -> str:
@@ -280,6 +298,8 @@ def standing(
     """
     following = None if text[end : end + 1] in "\n," else _FOLLOWING.match(text, end, end + 80)
     if following and following["unreal"]:
+        return UNREAL
+    if text[start].isdigit() and _is_no_measurement(text, lead, end):
         return UNREAL
     result = CURRENT
     for kind in _cues(lead):

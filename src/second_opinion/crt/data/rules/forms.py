@@ -27,17 +27,30 @@ _OPENS_WITH_BOX = re.compile(rf"[ |*-]*[{EMPTY}{TICKED}]")
 _BOX_FOLLOWS_TEXT = rule(rf"[{EMPTY}{TICKED}][_|.,;]*$")
 _BOX_FOLLOWS_ANSWER = rule(r"(?:\b(?:yes|no|y|n|i)|[\d%])_*$")
 _OPTION_ENDS = rule(r"(?<=\S)(?:\._|;|[_|]{2,}(?=[a-z][\w_]*:|qrs|(?:lv)?ef|nyha))")
+_WRITTEN_IN = rule(r"[\n.,;)]_*(?:value|measured|actual|specify)[_:=]+([\d.]+_?(?:%|ms))")
 _SAYS_YES_OR_NO = rule(
     rf"[_:?|]*(?:present[_:?]+(?=\w))?({YES}|{NO})\b(?=\W*$|__|[_|,]+[\w_]+[:?])"
 )
 
-_QUESTION = r"""["']?(?:[_\x5f](?:present|pattern|morphology|flag|yn|status|y/n|yes/no)\b)?["']?
+_QUESTION = r"""["']?(?:[_\x5f](?:present|pattern|morphology|flag|comments?|yn|status|y/n|yes/no
+    |on e[ck]g)\b)?["']?
     (?:\??_?[(\[](?P<key>[^()\[\]\n]{1,40})[)\]])?"""
-_ANSWER = rf"""["'(]?(?P<answer>{YES}|{NO}|{BLANK}|\d\d?|\x5f+)["')]?
-    (?=_*(?:[\n,;|)}}(]|\.(?!\d)|$)|__|_-_(?:absent|present|no|yes)|_[\w_]{{1,24}}[:=])"""
+_ANSWER = rf"""["'(\[]?(?P<answer>{YES}|{NO}|{BLANK}|\d\d?|\x5f+|[^\w\s(\[☐☒]
+    |[^\x00-\x7f☐☒])["')\]]?
+    (?=_*(?:[\n,;|)}}(]|\.(?!\d)|$)|__|_-_(?:absent|present|no|yes)|_[\w_]{{1,24}}[:=]
+    |(?<=[01])_[a-z]+_[01]\b)"""
 _FIELD = rule(rf"{_QUESTION}(?:_*[:=|?]+\s{{0,20}}|_*\.{{2,}}_*|_-_|,(?!_)|_+|_*\n_*){_ANSWER}")
+_ANSWERED_IN_WORDS = rule(
+    rf"""{_QUESTION}(?:_*[:=|?]+_*(?:(?P<no>no (?:evidence|signs?)|none|negative|denied)
+    |not applicable|unable|cannot|equivocal|un(?:certain|clear)|possibl[ey]|maybe|0/1|1/0)
+    |(?<=y/n)|(?<=yes/no))(?![\w:?])(?!_*[(\[☐☒])"""
+)
+_ANSWERED_ODDLY = rule(  # with one word that neither describes a block nor denies it
+    r"""_*[:=]_*(?!old|new|known|chronic|(?:in)?complete|unchanged|stable|persist|intermittent|a?typical
+    |seen|noted|confirmed|resolved|excluded)[a-z]+\.?_*(?:\n|$)"""
+)
 _UNANSWERED = rule(
-    rf"{_QUESTION}_*[:=]_*(?:(?:y|yes)_?/_?no?_*)?(?:$|\n\s*(?:$|[\w_]{{1,24}}:)|\w{{1,24}}:)"
+    rf"{_QUESTION}_*[:=]_*(?:(?:y|yes)_?/_?no?\b(?![_:]+(?:y|yes|no?)\b)|$|\n\s*(?:$|[\w_]{{1,24}}:)|\w{{1,24}}:)"
 )
 
 
@@ -127,9 +140,16 @@ def read_boxes(note: Note, start: int, end: int, concept: str) -> list[Reading] 
     following = [option for option in options if option.end > end]
     if not own and (not following or _choice(lines, end, following[0].start, concept)):
         return None  # the name is answered in words
+    if concept == "lbbb" and lines.startswith(("bbb:", "bundle branch block:"), start):
+        sides = [lines[option.start : option.end] for option in following if option.ticked]
+        return [Reading(side.strip().startswith("l"), start, end, CURRENT) for side in sides[:1]]
     choices = _choices(lines, options, end, concept)
     if own and own.ticked and len(choices) == 1 and concept in MEASURES:
         return None  # a ticked sentence is read like any other
+    if concept in MEASURES and (written := _WRITTEN_IN.search(lines, end, options[-1].end + 30)):
+        reading = read_cell(lines, *written.span(1), concept)
+        if reading and choices and not NAME.search(lines, choices[-1][0].end, written.end()):
+            return [reading]
     if choices:
         return one_of([reading for reading, ticked in choices if ticked])
     if not own:
@@ -152,6 +172,10 @@ def read_answer(note: Note, start: int, end: int, concept: str) -> list[Reading]
     if concept in MEASURES:
         return None
     field = _FIELD.match(note.lines, end, end + REACH)
+    if not field and (said := _ANSWERED_IN_WORDS.match(note.lines, end, end + REACH)):
+        return [Reading(False, start, end, CURRENT)] if said["no"] else []
+    if not field and concept == "lbbb" and _ANSWERED_ODDLY.match(note.lines, end):
+        return [Reading(True, start, end, IN_DOUBT)]
     if not field:
         return [] if _UNANSWERED.match(note.lines, end, end + REACH) else None
     answer = field["answer"]
@@ -162,10 +186,11 @@ def read_answer(note: Note, start: int, end: int, concept: str) -> list[Reading]
         first, last = field.span("answer")
     if reading := read_cell(note.lines, first, last, concept):
         return [reading._replace(start=start, end=end)]
-    if not re.search("[:=|]", note.lines[end : field.start("answer")]):
+    if not re.search("[:=|?]", note.lines[end : field.start("answer")]):
         return None
     if answer == "-":
         return [Reading(False, start, end, CURRENT)]
-    if answer.isdigit():  # a rate after a rhythm, or a code without its key
-        return None if len(answer) > 1 else [Reading(True, start, end, IN_DOUBT)]
-    return []
+    if answer.isdigit() and len(answer) > 1:  # a rate after a rhythm
+        return None
+    is_code = len(answer) == 1 and answer not in "?*_"  # but its key is not given
+    return [Reading(True, start, end, IN_DOUBT)] if is_code else []

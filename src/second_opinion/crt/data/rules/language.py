@@ -36,13 +36,13 @@ _WRAP = rule(
     (?<=[a-z,]\n)(?=_{0,16}[a-z\d(<>~])|(?<=EF\n|MS\n|.\)\n)(?=_{0,16}[<>~]?\d)|(?<=[%\d]\n)(?=to\b)
     |(?<=[%\d]-\n)
     |(?i:(?<=\b(?:an|of|to|in|is|at|by|or)\n)|(?<=\b(?:the|was|and|for|his|her)\n)
-    |(?<=(?<![:=|]_)\bno\n)|(?<=(?<![:=|]_)\bnot\n)|(?<=\b(?:with|from|than|left)\n)|(?<=sinus\n)
+    |(?<=(?<![:=|]_)\bno\n)|(?<=(?<![:=|]_)\bnot\n)|(?<=\b(?:with|from|than|left)\n)|(?<=sinus\n)(?=_*(?:rh|ta|br|ar))
     |(?<=bundle\n|branch\n)|(?<=ejection\n)|(?<=fraction\n)(?=\d|is|of))))"""
 )
 _FULL_STOP = rule(
     r"""\.(?![\d.])(?<!\.\.)(?<!approx\.)(?<!\b(?:vs|dr|ca|cl|lt)\.)(?<!\b(?:prev|calc|vent)\.)
     (?<!\b(?:est|ref|dur|e\.g|i\.e|l\.v|e\.f)\.)(?<![\s(.][a-z]\.(?=[a-z]\.))(?<!^[a-z]\.(?=[a-z]\.))
-    (?<!\.h\.a\.)"""
+    (?<!\.h\.a\.)(?!(?<=\bl\.)_b(?:undle|bb))"""
 )
 
 

@@ -20,8 +20,10 @@ _ITEM = rf"(?:{NUMBER}{_UNIT}|{CLASS})"
 _AND = r"_?(?:,_?(?:and_|&_)?|/|;|and_|&)_*"
 _VALUE = rule(_ITEM)
 _VALUES = rule(rf"(?<![\w.]){_ITEM}(?:{_AND}{_ITEM}){{1,9}}(?![\w/]| (?:month|year|week))")
-_SEPARATOR = rule(r",?_(?:and|&)_|[,/]")
+_SEPARATOR = rule(r",?_(?:and|&)_|[,/;]")
 _LIST_ENDS = rule(r"_*(?:$|[,;)(]|respectively|resp\b|with\b)")
+_PLURAL = rule(r"\b(?:are|were|measure)\b")
+_NAMES_FOLLOW = rule(r"_?\(| for (?:the )?")
 _QUANTITIES = words(
     """edv esv lvedv lvesv sv volume volumes diameter diameters dimension dimensions lvidd lvids
     lvedd lvesd lvedp pressure output index mass age weight bnp p"""
@@ -36,7 +38,7 @@ def _items(text: str, offset: int) -> list[tuple[int, str]]:
     for separator in _SEPARATOR.finditer(text):
         items.append((offset + position, text[position : separator.start()]))
         position = separator.end()
-        if separator[0] != ",":
+        if separator[0] not in ",;":
             last = len(items)
     items.append((offset + position, text[position:]))
     return items if last is None else items[: last + 1]
@@ -61,17 +63,34 @@ def _headings(items: list[tuple[int, str]]) -> list[Heading] | None:
     return found if len(different) == len(found) else None
 
 
+def _read_values_first(note: Note, start: int, end: int, concept: str) -> list[Reading] | None:
+    """The value at the name's place in a list that follows its values: "160/98 ms (PR/QRS)"."""
+    text = note.folded
+    for values in _VALUES.finditer(text, start - len(before(text, start)), start):
+        if link := _NAMES_FOLLOW.match(text, values.end(), start):
+            listed = text[link.end() : end] + re.split(r"[);]|\bresp", after(text, end))[0]
+            names = _items(listed.rstrip(", "), link.end())
+            spans = [value.span() for value in _VALUE.finditer(text, *values.span())]
+            if len(names) == len(spans):
+                place = sum(position <= start for position, _ in names) - 1
+                reading = read_cell(text, *spans[place], concept)
+                return [reading] if reading else []
+    return None
+
+
 def read_list(note: Note, start: int, end: int, concept: str) -> list[Reading] | None:
     """The value at the name's place in a list, or ``None`` if the name is in no such list."""
     text = note.folded
     rest = after(text, end)
     values = _VALUES.search(rest) if concept in MEASURES else None
-    if not values or re.search(r"\d_?(?:%|ms)|\bbetween\b|;", rest[: values.start()]):
+    if concept in MEASURES and not values:
+        return _read_values_first(note, start, end, concept)
+    if not values or re.search(r"\d_?(?:%|ms)|\bbetween\b", rest[: values.start()]):
         return None
     spans = [(end + v.start(), end + v.end()) for v in _VALUE.finditer(rest, *values.span())]
     readings = [read_cell(text, *span, concept) for span in spans]
     count = len(spans)
-    lead = re.split(r"\d ?(?:%|ms\b)|\b\d{2,3},|[:;]", before(text, start))[-1]
+    lead = re.split(r"\d ?(?:%|ms\b)|\b\d{2,3}[,;]|:", before(text, start))[-1]
     names = _items(text[start - len(lead) : end + values.start()], start - len(lead))
     said_so = re.search(r"\bresp(?:ectively)?\b", lead + rest)
 
@@ -90,7 +109,9 @@ def read_list(note: Note, start: int, end: int, concept: str) -> list[Reading] |
     if len(listed) == count and place >= 0 and not one_more:
         if re.search(r"\d", "".join(others)) and not said_so:
             return None
-        if all(map(_is_quantity, others)) or (said_so and any(map(_is_quantity, others))):
+        plural = count > 2 or _PLURAL.search(rest, 0, values.start())
+        known = sum(map(_is_quantity, others))
+        if known == len(others) or (said_so and known) or (plural and place == count - 1):
             if re.search(r"\bax[ei]s\b", lead + rest[: values.start()]) and "ms" not in rest:
                 return []
             reading = readings[place]

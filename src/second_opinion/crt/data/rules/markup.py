@@ -15,7 +15,7 @@ _ESCAPED = r"""\\(?:
         (?:E\\|\\){0,3}\.(?:br|sp\d?)\\(?:\\(?!\.)|E\\)?  # HL7
         |X0D\\\\X0A\\|X(?:0D0A|0D|0A)\\
         |(?:par|line|row)\b  # RTF
-        |\\{0,3}(?:r\\{1,4}n|(?-i:[nr])(?!tf))|u000[ad]|x0[ad]  # JSON, and database dumps
+        |\\{0,3}(?:r\\{1,4}n|(?-i:[nr])(?!tf))|(?-i:N(?=[A-Z\d]))|u000[ad]|x0[ad]  # JSON, SQL
     )
     |(?P<cell_end>(?:tab|cell)\b|\\{0,3}(?-i:t)|F\\)
     |(?P<style>[HN]\\|(?:pard|plain|b|i|ul)\b|[a-z]{1,8}\d+)
@@ -35,26 +35,30 @@ _MARKUP = {
         "<": _TAG,
         "&": r"&(?:(?P<line_end>(?:\#(?:13|xd);&)?\#(?:10|13|xa|xd);)|(?P<entity>\#?\w{2,8};))",
         "_": r"_(?P<line_end>x000d_(?:_x000a_|\n)?|x000a_)",  # Excel
+        "/n": r"(?P<line_end>/(?-i:n(?=[A-Z]{2})))",  # a mistyped escape
+        "[": r"(?P<line_end>(?:\[(?:cr|lf|crlf)\])+)",
+        "=": r"=(?P<arrow>>)(?=\ )",
         "~": r"~(?P<line_end>(?=[a-z\[]))",  # HL7; before a number it means "about"
         "^": r"\^(?P<line_end>(?-i:[pM](?![a-z])))",  # Word, and terminals
     }.items()
 }
-_STANDS_FOR = {"line_end": "\n", "cell_end": "|", "style": "", "field_end": "\n"}
+_STANDS_FOR = {"line_end": "\n", "cell_end": "|", "style": "", "arrow": "→", "field_end": "\n"}
 
 _PLAIN = dict(zip("İ\t\xa0\u2009\u202f‐‑‒–—−’％ⅠⅡⅢⅣ", "i|   ------'%1234", strict=True))
+_PLAIN |= dict.fromkeys("│┃║¦", "|") | dict.fromkeys("─━═┼├┤┬┴┌┐└┘╪╬", "-")
 _PLAIN |= dict.fromkeys("¶↵⏎\x85\u2028\u2029", "\n")
 _UNUSUAL = re.compile(f"[{''.join(_PLAIN)}]")
 _LINE_END = re.compile(r"\r\n?|(?<! ) ++\r?\n")
 
-_EMPTY_BOX = re.compile(r"\[[ _]{0,3}\]|\([ _]{1,3}\)|[❑◻⬜▢]")
-_TICKED_BOX = re.compile(r"[\[(] ?[xX✓✔√*•] ?[\])]|[☑⊠✅]")
+_EMPTY_BOX = re.compile(r"\[(?:[ _]{0,3}|-)\]|\{ \}|\([ _]{1,3}\)|[❑◻⬜▢]")
+_TICKED_BOX = re.compile(r"[\[({] ?[xX✓✔✗✘√*•]{1,2} ?[\])}]|\[[+/#]\]|[☑⊠✅]")
 _ROUND_BOX = re.compile(r"\([ _xX*]{1,3}\)")
 # These marks also serve as bullets and blanks, so they are boxes only in pairs: empty, ticked.
 _PAIRED_BOXES = [
-    (re.compile("□"), re.compile("[■✓✔☒]")),
-    (re.compile("☐"), re.compile("[■✓✔]")),
+    (re.compile("[□❏☐]"), re.compile("[■✓✔✗✘☒]")),
     (re.compile("[○◯]"), re.compile(r"[◉⦿]|●(?=[^\n]{0,80}[○◯]|[ \n]*[<>\dI])|(?<=\S )●")),
-    (re.compile(r"(?<![\w])_{2,4}(?= )"), re.compile(r"(?<!\w)_{1,2}[xX]_{1,2}(?= )")),
+    (re.compile(r"(?<![\w])_{2,4}(?!\S)"), re.compile(r"(?<!\w)_{0,2}[xX]_{1,2}(?!\S)")),
+    (re.compile(r"(?i)\[(?:no?|0)\](?= ?[<>\d])"), re.compile(r"(?i)\[(?:y|yes|1)\](?= ?[<>\d])")),
 ]
 
 
@@ -79,9 +83,9 @@ def plain(text: str) -> str:
             text = markup.sub(_unescaped, text)
     if "\t" in text or not text.isascii():
         text = _UNUSUAL.sub(lambda found: _PLAIN[found[0]], text)
-    if "[" in text or not text.isascii() or _ROUND_BOX.search(text):
+    if "[" in text or "{" in text or not text.isascii() or _ROUND_BOX.search(text):
         text = _redrawn(text, _EMPTY_BOX, _TICKED_BOX)
-    if "__" in text or not text.isascii():
+    if "__" in text or "[" in text or not text.isascii():
         for empty, ticked in _PAIRED_BOXES:
             if empty.search(text) and ticked.search(text):
                 text = _redrawn(text, empty, ticked)

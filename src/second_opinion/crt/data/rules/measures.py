@@ -12,6 +12,7 @@ from typing import NamedTuple
 from second_opinion.crt.data.rules.language import (
     CURRENT,
     EARLIER,
+    IN_DOUBT,
     MONTH,
     REACH,
     Reading,
@@ -86,10 +87,11 @@ _LINKS = words(
     prev prior last earlier formerly initially baseline compared comparison versus vs before after
     pre post crt implant rest resting stress peak exercise admission discharge ago year years month
     months repeat time duration dur interval width wide widened widening broad narrow narrowed
-    narrowing prolonged shortened complex complexes paced native intrinsic ms msec sec percent
+    narrowing prolonged shortened complex complexes paced native intrinsic ms msec sec percent pct
+    numeric
     result class classification functional function status grade stage score fc cf ambulatory
     symptoms heart failure hf consistent cl p l lbbb rbbb morphology patient actual
-    follow followup"""
+    follow followup yes normally should one two three six twelve true"""
 )
 # Words that announce another quantity, or this one's name again.
 _OTHERS = words(
@@ -122,7 +124,7 @@ _GOES_ON = rule(
     |(?:prior|previous|current)(?: \w+)?[:_]+(?:was )?\d|(?:visually )?estimated)[^\n]*
     |\n[_\n]{0,4}(?:(?:this )?patient(?:'s)?(?: value| result)?|result|measured|actual|value)
     (?: is)?[:=_]+\d[^\n]*
-    |(?<=[:=fn])\n[_\n]{1,24}[<>~]?[\d.-]+_?%"""
+    |(?<=[:=fnsda])\n[_\n]{0,24}[<>~]?[\d.iv-]+_?(?:%|ms(?:ec)?\b|(?<!\.)(?=\n|$))"""
 )
 _REFERENCE = rule(
     r"""\b(?:ref|reference|nl|nv|norm|normal(?: (?:range|values?))?|lln|uln|n)\W*
@@ -131,9 +133,12 @@ _REFERENCE = rule(
 _ONLY_REFERENCE = rule(  # a field left blank: "EF: n/a (normal 55-70%)"
     r"(?:[(\[]|n/a|\bnot \w+|\x5f|\*)\W*(?:normal|nl|norm)(?: (?:range|values?|is))?[_:=<>≥≤]*$"
 )
+_KEY = rule(r"[a-z_]{0,12}[(\[][^()\[\]\n]{0,40}(?:[<>≤≥]|\d-)[^()\[\]\n]{1,20}[)\]](?=[_:=]*\d)")
+_THRESHOLD = rule(r"\b(?:above|below|under|than) the $")
 _STATED_RANGE = rule(r"(?:\b(?:ref|reference|expected)(?: \w+)?|^\W*normal (?:range|values?))\W*$")
 _VALUE_FOLLOWS = rule(
-    r"_?[)\]][_:=|,]*(?:(?:is|was|at|of|estimated|calculated|measured) )*[<>~]?(?:\d|i[iv]*\b)"
+    r"""_?(?:[)\]]|,(?= is))[_:=|,]*(?:(?:is|was|at|of|estimated|calculated|measured) )*
+    [<>~]?(?:\d|i[iv]*\b)"""
 )
 _DIFFERENCE = rule(
     r"""(?:\bby|\bnot(?: below| under| above)?|\b(?:increase|decrease|drop|fall|gain|decline
@@ -153,6 +158,9 @@ _PRESENT = rule(
     r"""\b(?:now|today|current(?:ly)?|this study)\b|->|→
     |\w(?:ed|ing|ell|ose|en|ion|ment) to\b(?<!compared_to)(?<!opposed_to)(?<!ated_to)"""
 )
+_MOVED_ON = rule(r"\b(?:now|today|current|post|after|later|follow|subsequent|repeat|year|month)")
+_TIMED = rule(r"\b(?:pre|post)-[a-z]+")  # "post-upgrade" says when, whatever was done
+_PRONOUN = rule(r"^.*\bit (?=is|was|ha[sd]|measure)")
 _PAST = rule(r"\b(?:baseline|was|compared|versus|vs)\b(?!.*\b(?:estim|calc|measured|now|to \w))")
 _OPENS = rule(r"(?:^|[,;:(]|\b(?:an?|with|and|ha[sd]|of|show\w+|estimated|about|grade))[_<>~]*$")
 _TABLE = rule(r"(?P<names>[a-z][^\d\n]{0,100}+)[\n_:=|-]*+(?P<cells>\d[\d._|/%]*)")
@@ -215,13 +223,14 @@ def width(text: str, start: int, end: int, measure: Measure) -> float:
 @lru_cache(maxsize=4096)  # reports are written from templates, so gaps repeat
 def read_gap(gap: str) -> tuple[bool, bool, bool]:
     """Whether a gap names another quantity, holds only links, and brings in a non-result."""
-    found = split_words(gap)
+    found = split_words(_TIMED.sub("", gap))
     excluded = _DIFFERENCE.search(gap) or _STATED_RANGE.search(gap)
     return not _OTHERS.isdisjoint(found), _LINKS.issuperset(found), bool(excluded)
 
 
 def _belongs(gap: str, first: bool, has_unit: bool) -> bool:
     """Whether a gap with unknown words in it still leads to the same measure."""
+    gap = _PRONOUN.sub("", gap)  # in "a year on, it is 40%", only the words after "it" matter
     clauses = [clause for clause in map(split_words, _CLAUSE.split(gap)) if clause]
     if not clauses:
         return has_unit
@@ -247,6 +256,11 @@ def _is_of_now(gap: str, following: str) -> bool:
     return bool(_PRESENT.search(gap) or _PRESENT.match(following.lstrip()))
 
 
+def is_other_thing(text: str, end: int) -> bool:
+    """Whether the number that ends at ``end`` is said to measure something else."""
+    return bool(_OTHER_THING.match(text, end))
+
+
 def read_values(text: str, position: int, measure: Measure, needs_unit: bool) -> list[Reading]:
     """The values of ``measure`` that follow its name, which ends at ``position`` in folded text."""
     limit = text.find("\n", position, position + REACH)
@@ -256,6 +270,8 @@ def read_values(text: str, position: int, measure: Measure, needs_unit: bool) ->
     elif more := _GOES_ON.match(text, limit, limit + REACH):
         limit = more.end()
     readings: list[Reading] = []
+    if key := _KEY.match(text, position, limit):  # "EF (normal 55-70): 30"
+        position = key.end()
     cursor = position
     for _ in range(_MOST_NUMBERS):
         if cursor >= limit or not (found := measure.pattern.search(text, cursor, limit)):
@@ -281,7 +297,13 @@ def read_values(text: str, position: int, measure: Measure, needs_unit: bool) ->
                 continue
         if (value := midpoint(found, measure)) is None:
             continue
+        if _THRESHOLD.search(gap):
+            position = cursor
+            continue
         if not (linked or _belongs(gap, first, has_unit)) or _OTHER_THING.match(text, cursor):
+            moved_on = readings and _MOVED_ON.search(gap) and not _OTHER_THING.match(text, cursor)
+            if moved_on and has_unit:  # perhaps the same measure, later
+                readings.append(Reading(value, start, cursor, IN_DOUBT))
             if has_unit:
                 break
             continue

@@ -20,10 +20,14 @@ NAMES = {
     "grade": ("nyha", r"functional (?:class|grade)|class(?= [iv1-4otf])|[cf][cf](?= [iv]+\b)"),
     "lbbb": (
         "lbbb",
-        r"""c?l_?bbbh?|l\.b\.b\.b|(?:bbb|bundle branch block)(?: type)?[:,=(_-]+left(?!_[a-z])
-        |bc?rih{0,3}|(?:left|lt\.?|l)(?: sided)? (?:(?:or|and) right )?
-        (?:bbb|(?:his )?(?:bundle|branch|bundle branch|bundle br\.?) (?:block|blk)
-        |bundle(?: branch)?(?= (?:morph|pattern)))""",
+        r"""c?l_?bbbh?|lbb block|(?<!right_)(?:bbb|bundle branch block)(?=:\s*[☐☒])
+        |l\.b\.b\.b|(?:bbb|bundle branch block)(?: type)?[:,=(_-]+left(?!_[a-z])
+        |bc?rih{0,3}|(?:(?:left|l(?:f?t)?\.?)(?: sided)? |left|lt\.)(?:(?:or|and) right )?
+        (?:bbb|b\.b\.b|bb block|(?:his )?(?:b[undle]{2,6}\.?(?: )?(?:br[anch]{0,5}\.?)?
+        |branch)(?: (?:conduction|heart))?(?: )?bl[oc]*[kc]
+        |(?<!the_left_)bundle(?=_*(?:[\n,;]|$))
+        |bundle(?: branch)?(?= (?:morph|pattern)))
+        |block (?:of|in) the left bundle(?: branch)?""",
     ),
     "sinus": (
         "sinus_rhythm",
@@ -35,7 +39,7 @@ NAMES = {
 _KINDS = "|".join(f"(?P<{kind}>{spellings})" for kind, (_, spellings) in NAMES.items())
 # Taking the character before a name, and checking two letters, lets the scan skip most text.
 NAME = rule(
-    rf"""[^a-z0-9](?=b[bcru]|c[fl]|e[fj.]|f[ceu]|l[betv._-]|n[yhes.]|qr|rs|s[iyr]|te|ve)(?:{_KINDS})
+    rf"""[^a-z0-9](?=b[bclru]|c[fl]|e[fj.]|f[ceu]|l[beftv._-]|n[yhes.]|qr|rs|s[iyr]|te|ve)(?:{_KINDS})
     (?:(?![a-z])|(?<=nyha))"""
 )
 
@@ -51,6 +55,7 @@ _GENERAL = rule(r"\bnormal (?:\w+ ){0,2}$")
 _DEFINES = rule(
     r" (?:is|ranges?) (?:\w+ ){0,2}(?:between|above|over|than|under|[<>≥]|\d+%? (?:to )?\d)"
 )
+_PATIENTS = rule(r"\b(?:his|hers?|patient)\b")
 _CHANGE_IN = rule(
     r"\b(?:drop|fall|increase|decrease|decline|change|improvement|rise) in (?:\w+ )?$"
 )
@@ -66,7 +71,7 @@ _FAILURE_BEFORE = rule(
 )
 _FAILURE_AFTER = rule(rf"[_(-]+(?:of the |by |on the )?{_FAILURE}(?! of angina)")
 _NOT_LBBB_BEFORE = rule(r"(?:\b(?:incomplete|partial)\W*(?:left[a-z_-]+\()?|\?)$")
-_NOT_LBBB_AFTER = rule(r" like\b|\W*\d[\d.]*_?mg|\W+incomplete| (?:\w+ )?(?:vt|pvcs?)\b")
+_NOT_LBBB_AFTER = rule(r" like\b| criteria:|\W*\d[\d.]*_?mg|\W+incomplete| (?:\w+ )?(?:vt|pvcs?)\b")
 _SHAPE = rule(r"morpholog|pattern|configuration|image|shape|appearance|\btype\b")
 _BORROWED_SHAPE = rule(
     r"""\b(?:(?:ventricular|qrs|complex) tachycardia|(?:n?s?m|ns)?vt|pvcs?|vpcs?|ectop\w+
@@ -75,7 +80,7 @@ _BORROWED_SHAPE = rule(
     (?!.*\b(?:underlying|native|intrinsic|baseline|sinus|known|and (?:a )?$))"""
 )
 _RHYTHM_TOPIC = rule(
-    r"""(?:^|\b(?:rhythm|e[ck]g|telemetry)\W+(?:\w+\W+){0,2}|\b(?:normal|(?<!pain_)in|underlying)_
+    r"""(?:^|\b(?:rhythm|e[ck]g|telemetry)\W+(?:\w+\W+){0,2}|\b(?:normal|(?<!pain_)in|underlying|not)_
     |\b(?:\w+vert\w*|\w+version|back|return\w*) (?:in)?to )[_*-]*$"""
 )
 _RHYTHM_BEFORE = rule(
@@ -131,8 +136,8 @@ def values_of(text: str, kind: str, lead: str, start: int, end: int) -> list[Rea
         return []
     if "normal" in lead and _GENERAL.search(lead):
         bracketed = re.search(r"[\d%] ?[(\[]normal $", lead)
-        if bracketed or _DEFINES.match(text, end):
-            return []
+        if bracketed or _DEFINES.match(text, end):  # but "... and his is 30%" is the patient's
+            return [r for r in readings[1:] if _PATIENTS.search(text, readings[0].end, r.start)]
     if " in " in lead and text[end : readings[0].start] == " of " and _CHANGE_IN.search(lead):
         return readings[1:]
     return [] if kind == "qrs" and lead.endswith(("p/", "axis ", "axis: ")) else readings

@@ -7,6 +7,7 @@ statements that disagree are left after that, all of them are in doubt.
 
 import re
 from collections.abc import Callable
+from itertools import dropwhile, takewhile
 
 from second_opinion.crt.data.rules.cells import read_cell
 from second_opinion.crt.data.rules.columns import RANKS, headings_in, rank
@@ -20,38 +21,53 @@ from second_opinion.crt.data.rules.language import (
     before,
     rule,
 )
-from second_opinion.crt.data.rules.measures import MEASURES, bound, read_gap, width
+from second_opinion.crt.data.rules.measures import MEASURES, bound, is_other_thing, read_gap, width
 from second_opinion.crt.data.rules.names import NAME, NAMES
 from second_opinion.crt.data.rules.sections import Section, is_in_legend, section_at
 
 _CORRECTS = rule(
-    r"""\b(?:addend|amend|correct(?!ed qt|ly)|revis|errat|over(?: )?read|re(?: )?(?:measur|calculat)
+    r"""\b(?:addend|amend|correct(?!ed qt|ly)|revis|supersed|errat|over(?: )?read
+    |re(?: )?(?:measur|calculat)
     |should (?:read|have)|final\b|(?:on|after|upon) (?:\w+ )?review|actually|i mean|sorry
-    |(?:scratch|strike) that)"""
+    |(?:scratch|strike) that|(?<!of_)error\b|typo)"""
 )
 _WITHDRAWN_BEFORE = rule(
     r"""\b(?:(?:incorrect|erroneous|mistaken|wrong)(?:ly)?|in error|mis(?:stated|reported|typed)
-    |disregard|ignore|instead of|rather than)\b[^,;\d]*$"""
+    |disregard|ignore|instead of|rather than)\b(?:(?!\b(?:and|but|should)\b)[^,;\d])*$"""
 )
 _WITHDRAWN_AFTER = rule(
     r"""[^,;\d]{0,40}\b(?:in error|an? (?:\w+ )?(?:error|mistake|typo)|incorrect|erroneous|wrong\b
     |withdrawn|retracted|(?:should be|is|was) (?:disregard|ignor))"""
 )
-_NEW_VALUE = rule(
-    r"""\b(?:should (?:read|be|have (?:been|read))|correct(?:ion|ed)?(?: (?:value|figure|number))?
-    |(?:chang|revis|amend)ed)(?: (?:is|to|as))?[_:,"']+(?=\d)"""
+_REPLACES = rule(
+    r"""\b(?:should (?:read|have (?:been|read))|correct(?:ion|ed)?|revised|amended|i mean|sorry
+    |error(?=\))|(?P<weak>should be|(?:it|this|value) is|closer|changed?))
+    (?: (?:value|figure|number|is|to|as|about|actually|class))*[_:,"')]+$"""
 )
-_FAULT = rule(
-    r"\b(?:error|incorrect|erroneous|wrong|disregard|withdrawn|retracted|another patient)"
+_EDITING = rule(  # words about the report itself, which name no quantity
+    r"""\b(?:addend|amend|correct|revis|erra|error|typo|mistake|replace|change|read|figure|number
+    |report|please|note|with\b|for\b)\w*"""
 )
+_FAULT = rule(r"\b(?:error|typo|incorrect|erroneous|wrong|disregard|withdrawn|retracted)")
+_WRONG_PATIENT = rule(r"\b(?:wrong|another|different|incorrect) (?:patient|chart|study)")
+_RIVALS = {  # what an addendum may put in a finding's place
+    "lbbb": rule(r"\b(?:rbbb|right bundle|ivcd|conduction delay|paced)"),
+    "sinus_rhythm": rule(r"\b(?:a(?: )?fib|af\b|fibrillation|flutter|junctional)"),
+}
+_HINTS = ("correct", "erro", "amend", "revis", "should read", "i mean", "sorry")  # of a correction
 _MOST_ADDENDA = 5  # only the last few are weighed against each other
 _LONGEST_BACKGROUND = 300  # characters; a longer history is a narrative, and may hold results
 _MAY_BE_LIMITS = rule(r"[<>≤≥-]|to|above|below|over|under")
 _ANSWERED = rule(r"_*[:=|]")
 _COMPARES = rule(r"\b(?:none|no prior|now|today|current\w*|compared|has \w+ed|from)\b")
 _CLAUSE = rule(r"[,;]|\d_?(?:%|ms\b)|\b(?:and|but|versus|vs)\b")
+_OUTRANKED = ("pre-", "pre ", "before", "expected", "predicted", "require")
+_OUTRANKED += ("healthy", "threshold", "normals")
 _VAGUE_TIMES = ("after", "present", "new", "recovery")  # headings in a table, but not in prose
-_ROUGH_METHOD = rule(r"teich|m mode|cubed|quinones|\b(?:a|sp)?[24](?:c|ch)?\b(?![%.])|single plane")
+_STRESSED = rule(r"\b(?:stress|exercise|dobutamine)")
+_ROUGH_METHOD = rule(
+    r"teich|m mode|cubed|quinones|\b(?:(?:a|sp)[24]c?|[24](?: )?(?:ch?|chamber))\b|single plane"
+)
 _METHOD = rule(r"simpson|biplane|visual|calculated|[23]d\b|teich|m mode|mod\b|a[24]c")
 
 
@@ -65,6 +81,11 @@ def _clause(note: Note, reading: Reading) -> tuple[str, str]:
     return lead, following
 
 
+def _named(said: str) -> set[str]:
+    """The concepts that some words name."""
+    return {NAMES[str(name.lastgroup)][0] for name in NAME.finditer(" " + said)}
+
+
 def _is_limit(note: Note, reading: Reading, concept: str) -> bool:
     """Whether a value is a bound, or a range too wide to be an estimate."""
     if concept not in MEASURES:
@@ -72,6 +93,11 @@ def _is_limit(note: Note, reading: Reading, concept: str) -> bool:
     measure = MEASURES[concept]
     wide = width(note.folded, reading.start, reading.end, measure) > 2 * measure.tolerance
     return wide or bool(bound(note.folded, reading.start, reading.end))
+
+
+def _is_rough(note: Note, reading: Reading) -> bool:
+    """Whether a value was measured in one plane or one dimension."""
+    return bool(_ROUGH_METHOD.search(" ".join(_clause(note, reading))))
 
 
 def _is_graded(note: Note, reading: Reading, concept: str) -> bool:
@@ -122,15 +148,23 @@ def _in_sections(
 
 
 def _addenda(note: Note, sections: list[Section], first: int) -> list[tuple[int, int]]:
-    """The stretches that amend a report. One above its ``first`` value has only its section."""
+    """The stretches that amend the report, whose ``first`` value starts there; the latest last.
+
+    An addendum reaches to the next one. Those above the report have only their own sections, and
+    count as one, since either may be the later.
+    """
     stretches = []
     end = len(note.lines)
     for section in reversed(sections):
         if section.kind == "addendum":
-            stretches.append((section.start, section.end if section.start < first else end))
+            stretches.insert(0, (section.start, end))
         if section.kind in ("addendum", "draft"):
             end = section.start
-    return stretches[::-1]
+    if not stretches or stretches[0][0] > first:
+        return stretches
+    from_top = dropwhile(lambda section: section.kind != "addendum", sections)
+    on_top = list(takewhile(lambda section: section.kind == "addendum", from_top))
+    return [(on_top[0].start, on_top[-1].end), *stretches[len(on_top) :]]
 
 
 def _is_withdrawn(note: Note, reading: Reading) -> bool:
@@ -138,22 +172,46 @@ def _is_withdrawn(note: Note, reading: Reading) -> bool:
     return bool(said_before or _WITHDRAWN_AFTER.match(after(note.folded, reading.end)))
 
 
-def _unnamed_correction(note: Note, start: int, end: int, concept: str) -> Reading | None:
-    """A new value that an addendum gives without its name: "Correction: this should read 25%"."""
+def _unnamed_correction(
+    note: Note, start: int, end: int, readings: list[Reading], concept: str
+) -> Reading | None:
+    """A new value that is given without its name: "Correction: this should read 25%".
+
+    A ``start`` of 0 stands for the whole note, where it must closely follow the old value.
+    """
     if concept not in MEASURES:
         return None
     text = note.folded
-    for cue in _NEW_VALUE.finditer(text, start, end):
-        found = MEASURES[concept].pattern.match(text, cue.end())
-        lead = before(text, cue.start())
-        named = {NAMES[str(name.lastgroup)][0] for name in NAME.finditer(" " + lead)}
-        names_another, _, _ = read_gap(NAME.sub(" ", " " + lead))
-        if not found or names_another or named - {concept}:
+    old = {reading.value for reading in readings}
+    for found in MEASURES[concept].pattern.finditer(text, start, end):
+        lead = before(text, found.start())
+        named = _named(lead)
+        names_another, linked, excluded = read_gap(_EDITING.sub("", NAME.sub(" ", " " + lead)))
+        new = read_cell(text, *found.span(), concept)
+        if not new or new.value in old or is_other_thing(text, found.end()):
             continue
-        has_unit = concept != "nyha" and (found["unit"] or found["units"])
-        if (named and not cue[0].startswith("should be")) or (start and (named or has_unit)):
-            return read_cell(text, *found.span(), concept)
+        if names_another or excluded or named - {concept}:
+            continue
+        cue = _REPLACES.search(lead[-60:])
+        faulted = _FAULT.search(lead) or "correction" in lead
+        has_unit = "class" in lead[-8:] if concept == "nyha" else found["unit"] or found["units"]
+        follows = has_unit and any(0 < new.start - reading.end < 40 for reading in readings)
+        if start:
+            is_new = (cue and (named or has_unit)) or (linked and has_unit and not named)
+        else:
+            is_new = (named or follows) and ((cue and not cue["weak"]) or (faulted and linked))
+        if is_new:
+            return new
+        if start and has_unit and faulted and not named:
+            return new._replace(status=IN_DOUBT)
     return None
+
+
+def _is_disowned(said: str, concept: str) -> bool:
+    """Whether an addendum that gives no new value takes the old one back."""
+    if concept in _RIVALS and _RIVALS[concept].search(said):
+        return True
+    return bool(_WRONG_PATIENT.search(said) or (concept in _named(said) and _FAULT.search(said)))
 
 
 def _amended(
@@ -161,28 +219,31 @@ def _amended(
 ) -> list[Reading]:
     """Add the values that addenda give without a name, and mark the values that are taken back."""
     for start, end in addenda or [(0, len(note.folded))]:
-        new = _unnamed_correction(note, start, end, concept)
+        new = _unnamed_correction(note, start, end, readings, concept)
         if new and not any(reading.start <= new.start < reading.end for reading in readings):
             readings = sorted([*readings, new], key=lambda reading: reading.start)
     withdrawn = {reading.value for reading in readings if _is_withdrawn(note, reading)}
     readings = [r._replace(status=EARLIER) if r.value in withdrawn else r for r in readings]
-    if addenda and not any(reading.start >= addenda[-1][0] for reading in readings):
-        said = " " + note.folded[slice(*addenda[-1])]
-        named = {NAMES[str(name.lastgroup)][0] for name in NAME.finditer(said)}
-        if concept in named and _FAULT.search(said):  # "the EF above is wrong", and no more
-            return [r._replace(status=IN_DOUBT) if r.status == CURRENT else r for r in readings]
+    unanswered = addenda and all(reading.start < addenda[-1][0] for reading in readings)
+    if unanswered and _is_disowned(note.folded[slice(*addenda[-1])], concept):
+        return [r._replace(status=IN_DOUBT) if r.status == CURRENT else r for r in readings]
     return readings
 
 
-def _time(note: Note, reading: Reading) -> float:
+def _time(note: Note, reading: Reading, concept: str) -> float:
     """The rank of the time or the condition that a value's clause names."""
     lead, following = _clause(note, reading)
     opening = _CLAUSE.split(before(note.folded, reading.start))[0]  # "Baseline: EF 20%, QRS 160"
+    if concept in _named(opening):  # then its time is that of its own value
+        opening = ""
     for said in (f"{lead} {following[:30]}", opening):
-        headings = [h for h in headings_in(said) if h.words not in _VAGUE_TIMES]
+        labelled = said.lstrip().startswith(("before:", "after:"))
+        headings = [h for h in headings_in(said) if labelled or h.words not in _VAGUE_TIMES]
         for kinds in (("stress",), ("current",), ("later", "baseline", "rest")):
             if ranks := [rank(h) for h in headings if h.kind in kinds]:
                 return max(ranks)
+        if any(heading.words.startswith(_OUTRANKED) for heading in headings):
+            return RANKS["earlier"]
     return RANKS["result"]
 
 
@@ -223,6 +284,8 @@ def _authority(
         finalised = section.kind == "draft" and _CORRECTS.search(_clause(note, reading)[0])
         if not finalised:
             return -1
+    if _STRESSED.search(_clause(note, reading)[0]):  # it adds to the value at rest
+        return 0
     for number, (start, end) in enumerate(addenda, 2):
         if start <= reading.start < end:
             return number
@@ -231,13 +294,13 @@ def _authority(
     return int(bool(retort or _CORRECTS.search(own)))
 
 
-def _not_replaced(note: Note, authority: dict[Reading, int]) -> list[Reading]:
+def _not_replaced(note: Note, authority: dict[Reading, int], concept: str) -> list[Reading]:
     """The readings that neither a correction nor a later time replaces."""
     own = _best(list(authority), authority.__getitem__)
     if authority[own[0]] > 0:  # a correction often repeats the value that it corrects
         old = {reading.value for reading in authority if authority[reading] < authority[own[0]]}
         own = [reading for reading in own if reading.value not in old] or own
-    times = {reading: _time(note, reading) for reading in own}
+    times = {reading: _time(note, reading, concept) for reading in own}
     if RANKS["stress"] in times.values():  # then "baseline" means at rest, and nothing is replaced
         return own
     return _best(own, times.__getitem__)
@@ -245,12 +308,11 @@ def _not_replaced(note: Note, authority: dict[Reading, int]) -> list[Reading]:
 
 def _preferred(note: Note, own: list[Reading], concept: str) -> list[Reading]:
     """Of the readings of one time, those at rest, measured, by the better method, and sure."""
-    own = _best(own, lambda reading: _time(note, reading) != RANKS["stress"])
+    own = _best(own, lambda reading: _time(note, reading, concept) != RANKS["stress"])
     measured = _best(own, lambda reading: not _is_limit(note, reading, concept))
     if all(_is_within(note, limit, measured[0].value) for limit in set(own) - set(measured)):
         own = measured
-    if not _agree(note, own, concept):
-        own = _best(own, lambda reading: not _ROUGH_METHOD.search(" ".join(_clause(note, reading))))
+    own = _best(own, lambda reading: not _is_rough(note, reading))
     doubted = {reading.value for reading in own if reading.status == IN_DOUBT}
     if any(reading.status == CURRENT and reading.value in doubted for reading in own):
         own = _best(own, lambda reading: reading.status == CURRENT)  # a plain statement settles it
@@ -267,7 +329,7 @@ def reconcile(
         first = readings[0].start
         readings = _in_sections(note, sections, readings, concept)
         addenda = _addenda(note, sections, first)[-_MOST_ADDENDA:]
-    if addenda or "correct" in note.folded or "erro" in note.folded or "should read" in note.folded:
+    if addenda or any(map(note.folded.__contains__, _HINTS)):
         readings = _amended(note, addenda, readings, concept)
     if len(readings) < 2:
         return readings
@@ -276,7 +338,7 @@ def reconcile(
         return readings
 
     authority = {reading: _authority(note, sections, addenda, reading) for reading in standing}
-    latest = _not_replaced(note, authority)
+    latest = _not_replaced(note, authority, concept)
     own = _preferred(note, latest, concept)
     settled = _agree(note, own, concept) and all(reading.status == CURRENT for reading in own)
     rivals = set(latest)
@@ -290,6 +352,6 @@ def reconcile(
             marked.append(reading)
         elif reading.status == CURRENT and not _is_limit(note, reading, concept):
             # It comes first, so it would be taken for the report's value unless it is set aside.
-            close = _agree(note, [reading, own[0]], concept)
+            close = _agree(note, [reading, own[0]], concept) and not _is_rough(note, reading)
             marked.append(reading if close else reading._replace(status=EARLIER))
     return marked

@@ -10,10 +10,11 @@ from second_opinion.crt.data.rules.markup import TICKED
 
 _STUDY = r"(?:stud(?:y|ies)|echo\w*|tte|exam\w*|e[ck]gs?|tracings?|imaging|results?|findings|data)"
 _TITLES = {
-    "addendum": r"""(?:(?:report|echo|signed|late|physician) )?
+    "addendum": r"""(?:(?:report|echo|signed|late|physician|second|third|further) )?
         (?:addend(?:um|a)|amendment|correction|erratum)(?: \#?\d)?
-        |(?:amended|corrected|revised|final|updated?|edit)
-        (?: (?:report|results?|read(?:ing)?|interpretation|review|impression))?|over(?: )?read""",
+        |(?:amended|corrected|revised|supplement\w*|final|updated?|edit)
+        (?: (?:report|results?|read(?:ing)?|interpretation|review|impression))?|over(?: )?read
+        |late entry""",
     "draft": r"""(?:original|prelim(?:inary)?|provisional|draft|machine|computer|automated)
         (?: (?:report|results?|read(?:ing)?|interpretation|text|impression))?""",
     "earlier": rf"""(?:prior|previous|last|old|outside|comparison)(?: \w+)?

@@ -2,12 +2,15 @@
 
 from functools import lru_cache
 
+from second_opinion.crt.data.rules.cells import in_doubt
 from second_opinion.crt.data.rules.context import standing
 from second_opinion.crt.data.rules.forms import read_answer, read_boxes
+from second_opinion.crt.data.rules.grids import column_standing, read_grid
 from second_opinion.crt.data.rules.language import (
     CURRENT,
     EARLIER,
     IN_DOUBT,
+    REACH,
     UNREAL,
     Note,
     Reading,
@@ -22,6 +25,8 @@ from second_opinion.crt.data.rules.negation import is_denied, may_be_denied
 from second_opinion.crt.data.rules.tables import read_column, read_labelled, read_row
 
 _NUMBER = rule(r"\d[\d.]*(?:-\d+)?|\b(?:i[iv]*|yes|no)\b")
+_NEXT_NAME = rule(r"(?:__|\|).*[a-z].*\n")  # the header goes on, and may name the finding again
+_SCALE = rule(r"\d+-\d+%?(?:[^\d\n]{1,12}\d+-\d+%?){2}")
 _TWO_DIGITS = rule(r"\d\d")
 _RESTATED = rule(r"[a-z_]{0,12}[(\[][a-z_]{0,12}")  # "left bundle branch block (LBBB)"
 _BOTH_VENTRICLES = rule(
@@ -35,7 +40,7 @@ def _is_plain_sentence(note: Note, end: int) -> bool:
     stop = end + len(rest)
     if note.lines[stop : stop + 1] != "." or "\n" in note.lines[end:stop]:
         return False
-    return _numbers_in(rest) < 2
+    return _numbers_in(rest) < 2 and ")" not in rest[-1:] and "respectively" not in rest
 
 
 @lru_cache(maxsize=4096)  # reports are written from templates, so sentences repeat
@@ -48,7 +53,7 @@ def _by_layout(note: Note, kind: str, start: int, end: int) -> list[Reading] | N
     concept = NAMES[kind][0]
     layouts = [read_boxes] if note.has_boxes else []
     if kind != "function" and not _is_plain_sentence(note, end):  # too weak a name for a cell
-        layouts += [read_labelled, read_list, read_row, read_answer, read_column]
+        layouts += [read_grid, read_labelled, read_list, read_row, read_answer, read_column]
     elif concept not in MEASURES:
         layouts.append(read_answer)
     readings = None
@@ -69,7 +74,7 @@ def _by_layout(note: Note, kind: str, start: int, end: int) -> list[Reading] | N
     status = standing(note.folded, lead, start, readings[-1].end, note.written)
     if status == EARLIER:
         return [reading._replace(status=EARLIER) for reading in readings]
-    return [] if status == UNREAL and layout is not read_row else readings
+    return [] if status == UNREAL and layout not in (read_row, read_grid) else readings
 
 
 def _measured(note: Note, kind: str, start: int, end: int) -> list[Reading]:
@@ -81,6 +86,8 @@ def _measured(note: Note, kind: str, start: int, end: int) -> list[Reading]:
         return [reading._replace(status=UNREAL) for reading in readings]
     if readings and lead.endswith(("from ", "from an ")):  # "improved from NYHA III"
         readings[0] = readings[0]._replace(status=EARLIER)
+    if readings and _SCALE.match(text, readings[0].start):  # with a mark that is no known box
+        return in_doubt(readings)
     placed = []
     for reading in readings:
         lead = before(text, reading.start)
@@ -102,6 +109,16 @@ def _affirmed(note: Note, kind: str, start: int, end: int, written_as: str) -> l
     return [Reading(not denied, start, end, status)]
 
 
+def _under_heading(note: Note, start: int, readings: list[Reading]) -> list[Reading]:
+    """A sentence's readings, allowing for the column of a table in which it may stand."""
+    if not readings or note.lines.find("\n", max(0, start - REACH), start) < 0:
+        return readings
+    status = column_standing(note, start)
+    if status == CURRENT:
+        return readings
+    return [r._replace(status=status) if r.status != UNREAL else r for r in readings]
+
+
 def read_statements(text: str, note: Note) -> tuple[dict[str, list[Reading]], dict[int, int]]:
     """Each concept's readings in order, and for the first value after a name, where that starts."""
     statements: dict[str, list[Reading]] = {}
@@ -119,15 +136,17 @@ def read_statements(text: str, note: Note) -> tuple[dict[str, list[Reading]], di
         # A place names a value on a review sheet, so a later cell must not take the first one's.
         skips_a_cell = readings and _TWO_DIGITS.search(note.lines, end, readings[0].start)
         if readings is None and concept in MEASURES:
-            readings = _measured(note, kind, start, end)
+            readings = _under_heading(note, start, _measured(note, kind, start, end))
         elif readings is None:
             restated = position and _RESTATED.fullmatch(note.folded, position, start)
             readings = [] if restated else _affirmed(note, kind, start, end, text[start:end])
+            readings = _under_heading(note, start, readings)
         if concept not in MEASURES:
             read_to[concept] = end
         if not readings:
             continue
-        read_to[concept] = max(end, readings[-1].end)
+        heads_column = _NEXT_NAME.search(note.lines, end, readings[0].start)
+        read_to[concept] = end if heads_column else max(end, readings[-1].end)
         first = min(start, readings[0].start)
         if not skips_a_cell:
             name_starts[readings[0].start] = first
@@ -138,4 +157,7 @@ def read_statements(text: str, note: Note) -> tuple[dict[str, list[Reading]], di
         real = [r for r in readings if r.status != UNREAL and r.start >= position]
         if real:
             statements.setdefault(concept, []).extend(real)
+    for concept, readings in statements.items():
+        by_place = {reading.start: reading for reading in reversed(readings)}
+        statements[concept] = [by_place[place] for place in sorted(by_place)]
     return statements, name_starts

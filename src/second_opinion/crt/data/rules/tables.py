@@ -21,6 +21,7 @@ from second_opinion.crt.data.rules.cells import (
 )
 from second_opinion.crt.data.rules.columns import HEADING, Heading, headings_in, own_column
 from second_opinion.crt.data.rules.context import DATE
+from second_opinion.crt.data.rules.grids import BARRED, LOOK_BACK, RULED_LINE, SPACED, heading_of
 from second_opinion.crt.data.rules.language import (
     REACH,
     Note,
@@ -34,7 +35,6 @@ from second_opinion.crt.data.rules.language import (
 from second_opinion.crt.data.rules.measures import MEASURES, bound, read_gap, width
 
 Span = tuple[int, int]
-_LOOK_BACK = 2500  # characters from a row up to its table's header
 _MOST_CELLS = 12  # in a row, or in a column
 
 _VALUES = {"lvef": NUMBER, "qrs": NUMBER, "nyha": f"{CLASS}|{NUMBER}"}
@@ -51,7 +51,6 @@ _REST_OF_NAME = rule(
 _BETWEEN_CELLS = rule(rf"(?:[_|;,/*↑↓]|\(?(?:{UNIT}|(?:[lha]|low|high|abnormal)\b)\)?)*+")
 _NEXT_LINE = rule(rf"(?:_*\n_*(?:{UNIT})(?=\n))?_*\n\s{{0,20}}")
 _ROW_ENDS = rule(r"\.?_*(?:\n|$)|\._|(?<=__)|(?<=[|;])|(?<=[|;]_)")
-_RULED_LINE = re.compile(r"[ |+=_:-]*")
 # Words in a header that name no column of values.
 _FILLERS = words(
     """unit units flag flags study exam echo ecg visit date adult male female men women method
@@ -109,14 +108,25 @@ def _headers(line: str) -> list[list[Heading]]:
     for run in reversed(runs):
         readings += [_joined(line, run), run]
         if not split_words(line[: run[0].start]):  # "Finding" or "Patient" may head the names
-            readings.append(_joined(line, run[1:]) if run[0].kind == "result" else [])
+            heads_names = run[0].kind == "result" or run[0].words.startswith("criteri")
+            readings.append(_joined(line, run[1:]) if heads_names else [])
     return [reading for reading in readings if len(reading) > 1]
 
 
 def _lines_above(lines: str, start: int, stacked: bool) -> list[str]:
     """The lines up to ``start``, nearest first. A ``stacked`` header's lines are joined."""
-    above = lines[max(0, start - _LOOK_BACK) : start]
+    above = lines[max(0, start - LOOK_BACK) : start]
     return [above.replace("\n", "|")] if stacked else above.split("\n")[::-1]
+
+
+def _word_for_word(lines: str, start: int, count: int) -> list[Heading]:
+    """The headings of a table with one word over each of ``count`` cells, some of them unknown."""
+    above = _lines_above(lines, start, stacked=False)[1:]
+    header = next((line for line in above if not re.search(r"\d|^[ |+=_:-]+$", line)), "")
+    headings = [heading_of(word) for word in re.finditer(r"[^\s|,;]+", header)]
+    known = any(heading.kind != "unknown" for heading in headings[1:])
+    is_header = known and len(headings) == count + 1 and not re.search(r"[.:]", header)
+    return headings[1:] if is_header else []
 
 
 def _is_normal_range(lines: str, cell: Reading, concept: str) -> bool:
@@ -148,7 +158,7 @@ def _read_short_row(
     """A row with fewer cells than the header just above it has columns."""
     lead, *above = _lines_above(note.lines, start, stacked=False)
     for header in above:
-        if _headers(header) or not (_RULED_LINE.fullmatch(header) or re.search(r"\d", header)):
+        if _headers(header) or not (RULED_LINE.fullmatch(header) or re.search(r"\d", header)):
             break
     else:
         return None
@@ -177,13 +187,16 @@ def _read_short_row(
     timed = [h for h in headings if h.kind not in ("reference", "change")]
     if len(results) == len(timed):
         return own_column(list(zip(timed, results, strict=True)), note.written)
+    if not results:  # only the normal range is filled in
+        return []
     return in_doubt(results) if len(timed) > 1 and ":" not in row else None
 
 
 def _read_bare_row(lines: str, cells: list[Span], concept: str) -> list[Reading] | None:
     """A row without a header. A normal range shows by its shape; other columns cannot be told."""
-    if concept not in MEASURES or any(lines[first] in "([+-" for first, _ in cells):
+    if concept not in MEASURES:
         return None
+    cells = [(first, last) for first, last in cells if lines[first] not in "([+-"]
     readings = [reading for cell in cells if (reading := read_cell(lines, *cell, concept))]
     results = [reading for reading in readings if not _is_normal_range(lines, reading, concept)]
     return one_of(results) if len(readings) > 1 and results else None
@@ -208,21 +221,23 @@ def read_row(note: Note, start: int, end: int, concept: str) -> list[Reading] | 
     if len(cells) > 1:
         readings = [read_cell(lines, *cell, concept) for cell in cells]
         for line in _lines_above(lines, start, bool(stacked)):
-            for headings in _headers(line):
+            for headings in [] if line.endswith(".") else _headers(line):
                 if len(headings) == len(cells):
                     return own_column(list(zip(headings, readings, strict=True)), note.written)
+        if ends_line and (headings := _word_for_word(lines, start, len(cells))):
+            return own_column(list(zip(headings, readings, strict=True)), note.written)
     if ends_line and (placed := _read_short_row(note, start, cells, concept)) is not None:
         return placed
-    if stacked or ends_row:
+    if stacked or ends_row or len(cells) > 2:
         return _read_bare_row(lines, cells, concept)
     return None
 
 
 _ANY_VALUE = rule(rf"{NUMBER}|{CLASS}|{YES}|{NO}|{BLANK}")
 _SPLITS = [  # the ways to cut a line into cells, surest first
-    re.compile(r"(?:^|(?<=\|))[^|]*"),
+    BARRED,
     re.compile(r"(?:^|(?<=[,;]))[^,;]*"),
-    re.compile(r"\S+(?: \S+)*"),
+    SPACED,
     rule(
         rf"""(?:ejection fraction|lv ef|heart rate|vent\.? rate|sinus rhythm|{DATE}
         |\d\d? (?:month|year|week)s?|{NUMBER}(?!\S)|\S+)
@@ -238,7 +253,7 @@ def _rows_below(lines: str, position: int) -> Iterator[tuple[int, str]]:
         row = after(lines, position)
         if not row.strip():
             return
-        if not _RULED_LINE.fullmatch(row):
+        if not RULED_LINE.fullmatch(row):
             yield position, row
         position += len(row)
 
@@ -251,6 +266,8 @@ def _column(
     header = lead + after(lines, start)
     names = [cell.span() for cell in split.finditer(header)]
     to_the_right = sum(first > len(lead) + end - start - 1 for first, _ in names)
+    own_cell = next((header[first:last] for first, last in names if last > len(lead)), "")
+    qualifiers = [h for h in headings_in(own_cell) if h.kind != "left"]  # "Normal LVEF"
     column = []
     for position, row in _rows_below(lines, start + len(header) - len(lead)):
         cells = list(split.finditer(row))
@@ -265,7 +282,7 @@ def _column(
             break
         if not (_CELLS[concept].fullmatch(cell[0].strip()) or not cell[0].strip()):
             break
-        heading = labels[0] if labels else Heading("result", "", 0, 0)
+        heading = [*labels, *qualifiers, Heading("result", "", 0, 0)][0]
         reading = read_cell(lines, position + cell.start(), position + cell.end(), concept)
         column.append((heading._replace(start=position), reading))
     return column
@@ -274,7 +291,7 @@ def _column(
 def read_column(note: Note, start: int, end: int, concept: str) -> list[Reading] | None:
     """The values in the column that the name at ``start:end`` heads."""
     rest = after(note.lines, end)
-    if end + len(rest) == len(note.lines) or re.search(r"\b\d+\b|:|\.$", rest):
+    if not note.lines.startswith("\n", end + len(rest)) or re.search(r"\b\d+\b|:|\.$", rest):
         return None
     if ":" in before(note.lines, start):
         return None
@@ -286,7 +303,7 @@ def read_column(note: Note, start: int, end: int, concept: str) -> list[Reading]
 
 
 _BEFORE_LABEL = rule(
-    r"""(?:[\s:,;|*•(-]|%\)|ms\)|(?:duration|class|trend|history|at|on|in|and)\b
+    r"""(?:[\s:,;|*•(/-]|%\)|ms\)|(?:duration|class|trend|history|at|on|in|and)\b
     |(?:method|technique|units?|flag|status):[^\n;,]{0,40}){0,40}"""
 )
 _AFTER_LABEL = rule(
@@ -320,7 +337,11 @@ def _labels_last(lines: str, position: int, concept: str) -> list[tuple[Heading,
         cell = _CELLS[concept].match(lines, gap.end()) if gap else None
         gap = _AFTER_VALUE.match(lines, cell.end()) if cell else None
         label = HEADING.match(lines, gap.end()) if gap else None
-        if not cell or not label or label.lastgroup in ("stress", "rest", "reference", "result"):
+        if not cell or not label:
+            break
+        # Outside brackets, these words may describe the value or lead to the next one.
+        describes = label.lastgroup in ("stress", "rest", "reference", "result")
+        if describes and lines[label.start() - 1 : label.end() + 1] != f"({label[0]})":
             break
         heading = Heading(str(label.lastgroup), label[0], *label.span())
         columns.append((heading, read_cell(lines, *cell.span(), concept)))
