@@ -48,6 +48,11 @@ report.answer(gate)
 
 # %%
 report.exclusions(gate)
+
+# %% [markdown]
+# ### What was assumed
+
+# %%
 report.assumptions(gate)
 
 # %% [markdown]
@@ -62,7 +67,7 @@ report_evidence.table_2(gate)
 # The *whole record* is what your tables hold from before the implant day: demographics, diagnoses,
 # drugs, encounters, labs, findings in reports, and pairs of words in the notes. By default the
 # *guideline criteria* are LVEF, QRS duration, left bundle branch block, NYHA class, rhythm and
-# the cause of the heart failure.
+# the cause of the heart failure, weighed by a logistic regression.
 
 # %%
 report.method(gate)
@@ -92,11 +97,6 @@ report_evidence.gains(gate)
 
 # %%
 report_evidence.groups(gate)
-
-# %% [markdown]
-# ### A second cohort
-
-# %%
 report.second_cohort(gate)
 
 # %% [markdown]

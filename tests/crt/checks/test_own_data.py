@@ -133,6 +133,7 @@ def test_a_second_cohort_with_no_new_patient_is_left_out(folder):
         ({"columns": {"patient_id": None}}, "columns maps"),
         ({"export": "hospital"}, "among your tables"),
         ({"export": "hospital/patients.csv"}, "among your tables"),
+        ({"export": "risks.xlsx"}, "is no CSV file"),
         ({"export": "mine.csv"}, "is no earlier export"),
         ({"export": "mine.csv/more"}, "nothing can be written"),
     ],

@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 
 import pandas as pd
@@ -8,6 +9,7 @@ from second_opinion import crt
 from second_opinion.crt.commands import check
 from second_opinion.crt.data.review import export_findings
 from second_opinion.errors import InputError
+from second_opinion.runtime.paths import ROOT
 from tests.crt.folders import echo, load, past, responders, step, write
 
 DAY = "2010-01-01"
@@ -294,3 +296,12 @@ def test_values_in_another_unit_are_not_mixed_in(tmp_path):
         "c,2010-01-01,Creatinine,1.7,,\n"
     )
     assert list(crt.patient_traits(tmp_path)["Creatinine (mg/dL)"]) == [1.2, 1.5, 1.7]
+
+
+def test_the_manuals_python_example_runs(tmp_path, monkeypatch, capsys):
+    write(tmp_path / "hospital", **responders(["a"]))
+    monkeypatch.chdir(tmp_path)
+    page = (ROOT / "book/own-data/crt.md").read_text("utf-8")
+    [code] = re.findall("```python\n(.*?)```", page, re.S)
+    exec(code, {})
+    assert "70.2" in capsys.readouterr().out

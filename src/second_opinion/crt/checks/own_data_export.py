@@ -24,6 +24,8 @@ COLUMNS = {
 def targets(export: str | Path, inputs: Sequence[str | Path]) -> dict[str, Path]:
     """The two files that ``export`` stands for. Refuses any that could not safely be written."""
     place = Path(export).expanduser()
+    if place.suffix.lower() in (".xlsx", ".xls", ".parquet", ".tsv", ".json", ".gz"):
+        raise InputError(f"export: {place} is no CSV file. Give a .csv file, or a folder.")
     if place.suffix.lower() == ".csv":
         paths = {"risks": place, "phrases": place.with_name(f"{place.stem}-phrases.csv")}
     else:

@@ -26,6 +26,8 @@ SECOND = "second "  # begins the name of each table about the cohort of ``valida
 CELLS = ["tp", "fp", "fn", "tn"]
 OUTCOMES = ["events", "others"]  # the patients with reduced benefit, and the rest
 PATIENTS_PER_BIN = 200
+OPTIONAL = [name for name in TABLES if name not in REQUIRED]
+TRAIT_CELLS = ["events_with", "events_without", "others_with", "others_without"]
 
 
 def release_settings(gate: Gate, settings: Mapping[str, Any], patients: int) -> None:
@@ -39,7 +41,6 @@ def release_cohort(
 ) -> None:
     """``cohort``, one row of sizes and facts; its ``exclusions``; and the ``assumptions``."""
     counts = cohort.counts
-    read = set(past.flow.loc[past.flow["step"] == "Rows read", "unit"])
     row = {
         "patients": counts["included"],
         "events": counts["reduced_benefit"],
@@ -48,7 +49,7 @@ def release_cohort(
         "lvef_fell": counts["lvef_fell"],
         "end_given": end_given,
         "reviewed": past.corrections is not None,
-        "absent": ", ".join(name for name in TABLES if name not in (*REQUIRED, *read)),
+        "absent": ", ".join(name for name in OPTIONAL if past.tables[name].empty),
     }
     gate.release(prefix + "cohort", pd.DataFrame([row]), OUTCOMES)
     gate.release_flow(prefix + "exclusions", cohort.flow)
@@ -58,24 +59,32 @@ def release_cohort(
 
 
 def release_traits(gate: Gate, traits: pd.DataFrame, y: np.ndarray) -> None:
-    """The paper's Table 2, as counts in ``traits`` and as means in ``measurements``."""
+    """The paper's Table 2, as counts in ``traits`` and as means in ``measurements``.
+
+    A trait that is too rare, or too common, to split by outcome goes whole into ``totals``.
+    """
     exact = describe.table_2(traits, y)
-    counts, means = [], []
-    for name, values in traits.items():
-        events, others = values[y == 1].dropna(), values[y == 0].dropna()
-        row = {"row": name, "p": _p_band(exact["p"][name])}
-        if values.dropna().isin([0, 1]).all():
-            row |= {"events_with": (events == 1).sum(), "events_without": (events == 0).sum()}
-            row |= {"others_with": (others == 1).sum(), "others_without": (others == 0).sum()}
-            counts.append(row)
+    counts, totals, means = [], [], []
+    for place, (name, values) in enumerate(traits.items()):
+        events = values[y == 1].dropna()
+        others = values[y == 0].dropna()
+        row = {"place": place, "row": name}
+        p = {"p": _p_band(exact["p"][name])}
+        sizes = [(group == value).sum() for group in (events, others) for value in (1, 0)]
+        if not values.dropna().isin([0, 1]).all():
+            known = {"events": len(events), "others": len(others)}
+            means.append(row | known | dict(exact.loc[name]) | p)
+        elif min(sizes) >= SMALLEST:
+            counts.append(row | dict(zip(TRAIT_CELLS, sizes, strict=True)) | p)
         else:
-            row |= {"events": len(events), "others": len(others)}
-            means.append(row | dict(exact.loc[name].drop("p")))
-    if counts:
-        cells = ["events_with", "events_without", "others_with", "others_without"]
-        gate.release("traits", pd.DataFrame(counts), cells)
-    if means:
-        gate.release("measurements", pd.DataFrame(means), OUTCOMES, digits=1)
+            totals.append(row | {"having": (values == 1).sum(), "lacking": (values == 0).sum()})
+    for table, rows, people in (
+        ("traits", counts, TRAIT_CELLS),
+        ("totals", totals, ["having", "lacking"]),
+        ("measurements", means, OUTCOMES),
+    ):
+        if rows:
+            gate.release(table, pd.DataFrame(rows), people, digits=1, settings=["place"])
 
 
 def _p_band(p: float) -> str:
@@ -83,7 +92,7 @@ def _p_band(p: float) -> str:
     for limit in (0.001, 0.01, 0.05):
         if p < limit:
             return f"<{limit}"
-    return "0.05+"
+    return ">0.05"
 
 
 def release_scores(

@@ -1,5 +1,7 @@
 """The report on a user's hospital: its answer, its cohort and its limits, from the gate alone."""
 
+from contextlib import suppress
+
 import pandas as pd
 
 from second_opinion.audit.disclosure import SMALLEST, Gate
@@ -7,9 +9,16 @@ from second_opinion.audit.results import Missing
 from second_opinion.crt.checks.claims import AUROC_MARGIN
 from second_opinion.crt.checks.own_data_tables import CHOSEN, SECOND
 from second_opinion.crt.show import report_evidence
-from second_opinion.crt.show.report_evidence import RULES, flag_scores, name_of, page, share
+from second_opinion.crt.show.report_evidence import (
+    RULES,
+    classifier_name,
+    flag_scores,
+    name_of,
+    page,
+)
 from second_opinion.crt.show.words import with_interval
-from second_opinion.report import figures, shows, style
+from second_opinion.report import figures, shows
+from second_opinion.report.page import show
 
 STEADY = 100  # patients with each outcome; with fewer, a model's scores are rough
 _HEADLINES = {
@@ -35,6 +44,8 @@ def _comparison(gate: Gate, rival: str, prefix: str = "") -> str:
     meaning = _STANDINGS[lead["standing"]]
     if lead["standing"] in ("ahead", "behind") and 0 in (lead["low"], lead["high"]):
         meaning = "Before rounding, that interval only just misses 0."
+    if aurocs["low"][CHOSEN] <= 0.5:
+        meaning += " The model itself is not clearly better than a coin's toss."
     return (
         f"The model's AUROC is {with_interval(aurocs.loc[CHOSEN])}, against "
         f"{with_interval(aurocs.loc[rival])} for the {rival}: a lead of {with_interval(lead)}. "
@@ -52,26 +63,29 @@ def answer(gate: Gate) -> None:
     page.say(
         f"This rests on about {page.count(cohort['patients'])} patients who received cardiac "
         f"resynchronization therapy (CRT). About {page.count(cohort['events'])} of them had "
-        "reduced benefit: a weaker heart, or death within 18 months.",
+        "reduced benefit: a fall in ejection fraction, or death within 18 months.",
         lead=_HEADLINES[standing].format(rival=rival),
     )
     page.say(_comparison(gate, rival), lead="How sure.")
-    page.say(_flagging(gate, cohort), lead="What a flag means.")
+    page.say(_flagging(gate, cohort, rival), lead="What a flag means.")
     if settings["validated"]:
         page.say(_second_answer(gate, rival), lead="In the second cohort.")
 
     rows = gate.table("auroc").set_index("model").loc[[CHOSEN, rival]].reset_index()
     rows["label"] = rows["model"].map(name_of)
+    figure = figures.forest(rows, "AUROC", reference=0.5)
+    figure.axes[0].set_xlim(right=1)
     page.figure(
-        figures.forest(rows, "AUROC", reference=0.5),
+        figure,
         "AUROC is the chance that a patient with reduced benefit is given a higher risk than one "
         "without: 0.5 is a coin's toss, and 1 is perfect. Lines and brackets are 95% intervals. "
+        "Both models were fitted to your patients, and tested on those that they had not seen. "
         f"Counts are rounded to tens, and nothing rests on fewer than {SMALLEST} people.",
         f"The AUROC of the model and of the {rival}, each with its interval.",
     )
 
 
-def _flagging(gate: Gate, cohort: pd.Series) -> str:
+def _flagging(gate: Gate, cohort: pd.Series, rival: str) -> str:
     try:
         cells = gate.table("flags", model=CHOSEN, rule="flag-rate").iloc[0]
     except Missing:
@@ -79,15 +93,21 @@ def _flagging(gate: Gate, cohort: pd.Series) -> str:
             f"The figures for flagging {RULES['flag-rate']} are withheld, because one of them "
             f"would rest on fewer than {SMALLEST} people."
         )
-    precision, low, high = share(cells["tp"], cells["fp"])
-    recall = flag_scores(cells)["recall"]
+    scores = flag_scores(cells)
     usual = cohort["events"] / (cohort["events"] + cohort["others"])
-    return (
-        f"If the model flags {RULES['flag-rate']}, as in the paper, {precision:.0%} ({low:.0%} to "
-        f"{high:.0%}) of those have reduced benefit, against {usual:.0%} of all your patients. "
-        f"It finds {recall[0]:.0%} of the patients with reduced benefit. A flag does not mean "
-        "that the patient would do as well without the device."
+    text = (
+        f"If the model flags {RULES['flag-rate']}, as in the paper, "
+        f"{_percents(*scores['precision'])} of those have reduced benefit, against {usual:.0%} of "
+        f"all your patients. It finds {scores['recall'][0]:.0%} of those with reduced benefit. "
     )
+    with suppress(Missing):
+        theirs = flag_scores(gate.table("flags", model=rival, rule="flag-rate").iloc[0])
+        text += f"Of flags from the {rival}, {_percents(*theirs['precision'])} are right. "
+    return text + "A flag does not mean that the patient would do as well without the device."
+
+
+def _percents(estimate: float, low: float, high: float) -> str:
+    return f"{estimate:.0%} ({low:.0%} to {high:.0%})"
 
 
 def _second_answer(gate: Gate, rival: str) -> str:
@@ -140,11 +160,11 @@ def assumptions(gate: Gate, prefix: str = "") -> None:
 def method(gate: Gate) -> None:
     """How the models were chosen and tested."""
     settings = gate.table("settings").iloc[0]
-    winners = ", ".join(map(style.label, settings["winners"].split(", ")))
+    winners = ", ".join(map(classifier_name, settings["winners"].split(", ")))
     text = (
         "Each fifth of the patients was held out in turn. On the rest, a search chose the "
         f"classifier with the best Fβ (β = {settings['beta']:g}), as in the paper. Chosen at "
-        f"least once: {winners}. The simple models are logistic regressions."
+        f"least once: {winners}."
     )
     if settings["repeats"] > 1:
         text += (
@@ -197,8 +217,8 @@ def limits(gate: Gate) -> None:
         )
     if cohort["absent"]:
         page.say(
-            f"There is no table of {cohort['absent']}. The model, and any guideline criterion "
-            "that needs one, did without.",
+            f"There is no table of {cohort['absent']} with a row from before an implant. The "
+            "model, and any guideline criterion that needs one, did without.",
             lead="The record is incomplete.",
         )
     if settings["scarce"]:
@@ -209,16 +229,18 @@ def limits(gate: Gate) -> None:
         )
     if not settings["validated"]:
         page.say(
-            "A model often does worse in later years, or in another hospital.",
+            "A model often does worse in later years, or in another hospital. The option "
+            "validate_on tests this one on a second cohort.",
             lead="This is one cohort.",
         )
 
 
 @shows
 def second_cohort(gate: Gate) -> None:
-    """The frozen models in the cohort of ``validate_on``."""
+    """The frozen models in the cohort of ``validate_on``, if one was given."""
     if not gate.table("settings")["validated"][0]:
-        raise Missing("None was given. To test the frozen models on one: -p validate_on FOLDER.")
+        return
+    show("<h2>The second cohort</h2>")
     theirs = gate.table(SECOND + "cohort").iloc[0]
     text = "The model was chosen and fitted on all of the first cohort, and then left unchanged."
     if theirs["absent"] != gate.table("cohort")["absent"][0]:

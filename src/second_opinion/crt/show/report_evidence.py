@@ -22,7 +22,17 @@ _MARKS = {
     "fn": ("Not flagged, reduced benefit", "^", "white", style.RED),
     "tn": ("Not flagged, benefited", "o", "white", style.BLUE),
 }
+_CLASSIFIERS = {
+    "lr": "logistic regression",
+    "svm": "support vector machine",
+    "random-forest": "random forest",
+}
 page = Page("own")
+
+
+def classifier_name(model: str) -> str:
+    """A kind of classifier, spelt out."""
+    return _CLASSIFIERS.get(model, style.label(model))
 
 
 def name_of(model: str) -> str:
@@ -32,7 +42,7 @@ def name_of(model: str) -> str:
         "guideline criteria": "Guideline criteria",
         "baseline LVEF": "Baseline LVEF",
     }
-    return names.get(model, f"Whole record, always {style.label(model)}")
+    return names.get(model, f"Whole record, always {classifier_name(model)}")
 
 
 def share(yes: int, no: int) -> tuple[float, float, float]:
@@ -214,6 +224,13 @@ def _trait_row(row: pd.Series) -> dict[str, object]:
     }
 
 
+def _total_row(row: pd.Series) -> dict[str, object]:
+    return {
+        "known for": row["having"] + row["lacking"],
+        "all": _percent(row["having"], row["lacking"]),
+    }
+
+
 def _measurement_row(row: pd.Series) -> dict[str, object]:
     return {
         "known for": row["events"] + row["others"],
@@ -227,13 +244,14 @@ def _measurement_row(row: pd.Series) -> dict[str, object]:
 @shows
 def table_2(gate: Gate) -> None:
     """The patients before the implant, by outcome, beside the paper's."""
+    parts = {"measurements": _measurement_row, "traits": _trait_row, "totals": _total_row}
     rows = {}
-    for name, as_text in (("measurements", _measurement_row), ("traits", _trait_row)):
+    for name, as_text in parts.items():
         for _, row in gate.tables.get(name, pd.DataFrame()).iterrows():
-            rows[row["row"]] = as_text(row)
+            rows[row["place"]] = {"before the implant": row["row"]} | as_text(row)
     if not rows:
         raise Missing(f"This is left out: every row would rest on under {SMALLEST} people.")
-    table = pd.DataFrame.from_dict(rows, "index").rename_axis("before the implant")
+    table = pd.DataFrame.from_dict(rows, "index").sort_index().set_index("before the implant")
     # A sum of rounded counts can exceed the rounded total.
     table["known for"] = table["known for"].clip(upper=gate.table("cohort")["patients"][0])
     paper = published("crt_table2").set_index("row")
@@ -242,9 +260,13 @@ def table_2(gate: Gate) -> None:
     page.table(
         table,
         "Your patients, as in the paper's Table 2, whose published figure is in the last column. "
-        "A measurement is a mean ± SD, and p is from a χ² or Welch's t-test. A row is left out "
-        f"if any part of it would rest on fewer than {SMALLEST} people.",
+        "A measurement is a mean ± SD, and p is from a χ² or Welch's t-test.",
     )
+    if "totals" in gate.tables or gate.thinned("measurements"):
+        page.say(
+            f"A row is left out, or is not split by outcome, if a part of it would rest on fewer "
+            f"than {SMALLEST} people. That includes any that your tables do not record."
+        )
 
 
 @shows
