@@ -42,6 +42,29 @@ def having(
     return ndtr(correlated(people, rng, frailty, reserve)) > 1 - share
 
 
+def _before_the_implant(n: int, rng: np.random.Generator) -> pd.DataFrame:
+    ids = pd.Index([f"{i + 1:06d}" for i in range(n)], name="patient_id")
+    people = pd.DataFrame(rng.standard_normal((n, 2)), ids, ["frailty", "reserve"])
+    days = rng.integers(0, (END - START).days, n)
+    days[-1] = (END - START).days  # the extract's last date must appear in it
+    people["implant"] = START + pd.to_timedelta(days, "D")
+    people["age"] = np.clip(71.5 + 12 * correlated(people, rng, 0.05), 25, 98)
+    people["female"] = having(people, rng, 0.22, -0.1, 0.2)
+    people["race"] = rng.choice(list(RACES), n, p=list(RACES.values()))
+    people["lbbb"] = having(people, rng, 0.39, -0.15, 0.55)
+    half_qrs = 76.5 + 16.5 * correlated(people, rng, 0, 0.1)
+    people["qrs"] = np.clip(2 * np.round(half_qrs), 80, 260)  # an ECG gives an even number
+    people["nyha"] = 1 + np.digitize(correlated(people, rng, 0.35), [-2.3, -0.5, 1.8])
+    people["true_lvef"] = rng.normal(24.8, 6.3, n)
+    people["baseline_lvef"] = reported(rng.normal(people["true_lvef"], BASELINE_ERROR))
+    return people
+
+
+def _chance_of_a_fall(baseline: pd.Series, expected: pd.Series) -> pd.Series:
+    """That a follow-up with this mean is reported as lower than the baseline."""
+    return ndtr((baseline - STEP / 2 - expected) / FOLLOW_UP_ERROR)
+
+
 def simulate_patients(recipients: int = 2641, seed: int = 0) -> pd.DataFrame:
     """One row for each recipient: hidden states, measurements, outcomes and true risks.
 
@@ -52,37 +75,31 @@ def simulate_patients(recipients: int = 2641, seed: int = 0) -> pd.DataFrame:
     ``risk_untreated`` is ``risk_of_all`` without the device: no gain, and log odds of death
     higher by 0.4 + 0.25 reserve.
     """
-    rng, n = np.random.default_rng(seed), recipients
-    ids = pd.Index([f"{i + 1:06d}" for i in range(n)], name="patient_id")
-    people = pd.DataFrame(rng.standard_normal((n, 2)), ids, ["frailty", "reserve"])
-    frailty, reserve = people["frailty"], people["reserve"]
-    days = rng.integers(0, (END - START).days, n)
-    days[-1] = (END - START).days  # the extract's last date must appear in it
-    people["implant"] = START + pd.to_timedelta(days, "D")
-    people["age"] = np.clip(71.5 + 12 * correlated(people, rng, 0.05), 25, 98)
-    people["female"] = having(people, rng, 0.22, -0.1, 0.2)
-    people["race"] = rng.choice(list(RACES), n, p=list(RACES.values()))
-    people["lbbb"] = having(people, rng, 0.39, -0.15, 0.55)
-    people["qrs"] = np.clip(2 * np.round(76.5 + 16.5 * correlated(people, rng, 0, 0.1)), 80, 260)
-    people["nyha"] = 1 + np.digitize(correlated(people, rng, 0.35), [-2.3, -0.5, 1.8])
-    people["true_lvef"] = true_lvef = rng.normal(24.8, 6.3, n)
-    people["baseline_lvef"] = baseline = reported(rng.normal(true_lvef, BASELINE_ERROR))
+    rng = np.random.default_rng(seed)
+    people = _before_the_implant(recipients, rng)
+    frailty = people["frailty"]
+    reserve = people["reserve"]
+    baseline = people["baseline_lvef"]
 
-    log_odds, gain = -2.05 + frailty - 0.25 * reserve + 0.01 * (people["age"] - 71), 7 + 6 * reserve
-    expected = true_lvef + gain - frailty
+    log_odds = -2.05 + frailty - 0.25 * reserve + 0.01 * (people["age"] - 71)
+    death = expit(log_odds)
+    gain = 7 + 6 * reserve
+    expected = people["true_lvef"] + gain - frailty
     people["follow_up_lvef"] = reported(rng.normal(expected, FOLLOW_UP_ERROR), lowest=5)
-    death, untreated_death = expit(log_odds), expit(log_odds + 0.4 + 0.25 * reserve)
-    fall, untreated_fall = (
-        ndtr((baseline - STEP / 2 - mean) / FOLLOW_UP_ERROR) for mean in (expected, expected - gain)
-    )
-    people["died"] = died = rng.random(n) < death
-    people["lvef_fell"] = ~died & (people["follow_up_lvef"] < baseline)
-    people["reduced_benefit"] = died | people["lvef_fell"]
-    people["has_baseline"] = rng.random(n) < HAS_BASELINE
-    people["has_follow_up"] = rng.random(n) < HAS_FOLLOW_UP
+    people["died"] = rng.random(recipients) < death
+    people["lvef_fell"] = ~people["died"] & (people["follow_up_lvef"] < baseline)
+    people["reduced_benefit"] = people["died"] | people["lvef_fell"]
+
+    people["has_baseline"] = rng.random(recipients) < HAS_BASELINE
+    people["has_follow_up"] = rng.random(recipients) < HAS_FOLLOW_UP
     in_time = people["implant"] + pd.DateOffset(months=18) <= END
-    people["included"] = in_time & people["has_baseline"] & (died | people["has_follow_up"])
+    has_outcome = people["died"] | people["has_follow_up"]
+    people["included"] = in_time & people["has_baseline"] & has_outcome
+
+    fall = _chance_of_a_fall(baseline, expected)
     measured = (1 - death) * HAS_FOLLOW_UP
+    untreated_death = expit(log_odds + 0.4 + 0.25 * reserve)
+    untreated_fall = _chance_of_a_fall(baseline, expected - gain)
     return people.assign(
         risk=(death + measured * fall) / (death + measured),
         risk_of_all=death + (1 - death) * fall,

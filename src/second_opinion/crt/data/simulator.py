@@ -45,16 +45,12 @@ def _diagnoses(
 ) -> pd.DataFrame:
     newer = rng.random(len(people)) < 0.1
     system = np.where(newer, "ICD-10", "ICD-9")
-    return pd.concat(
-        _events(
-            people,
-            people[name] * rng.integers(1, 3, len(people)),
-            rng,
-            code=np.where(newer, icd10, icd9),
-            system=system,
-        )
-        for name, (icd9, icd10, *_) in words["conditions"].items()
-    )
+    rows = []
+    for name, (icd9, icd10, *_) in words["conditions"].items():
+        times = people[name] * rng.integers(1, 3, len(people))
+        code = np.where(newer, icd10, icd9)
+        rows.append(_events(people, times, rng, code=code, system=system))
+    return pd.concat(rows)
 
 
 def _encounters(people: pd.DataFrame, rng: np.random.Generator) -> pd.DataFrame:
@@ -74,10 +70,10 @@ def _lab(
     people: pd.DataFrame, test: str, spec: list[float], rng: np.random.Generator
 ) -> pd.DataFrame:
     mean, sd, loading, low, high = spec
-    rows = _events(
-        people, rng.poisson(3, len(people)), rng, level=correlated(people, rng, loading), test=test
-    )
-    z, variance = rng.normal(0.9 * rows.pop("level"), np.sqrt(0.19)), np.log1p((sd / mean) ** 2)
+    times = rng.poisson(3, len(people))
+    rows = _events(people, times, rng, level=correlated(people, rng, loading), test=test)
+    z = rng.normal(0.9 * rows.pop("level"), np.sqrt(0.19))  # standard normal
+    variance = np.log1p((sd / mean) ** 2)
     value = (mean * np.exp(np.sqrt(variance) * z - variance / 2)).round(2)  # log-normal
     return rows.assign(
         value=np.where(value < 0.01, "<0.01", value.astype(str)),
@@ -85,22 +81,45 @@ def _lab(
     )
 
 
+def _medications(
+    people: pd.DataFrame, words: Mapping[str, Any], rng: np.random.Generator
+) -> pd.DataFrame:
+    rows = []
+    for name, (_, share, loading) in words["drugs"].items():
+        treated = having(people, rng, share, loading)
+        written = rng.choice([name, name.upper(), f"{name} 25 mg tablet"], len(people))
+        rows.append(_events(people, treated, rng, name=written))
+    return pd.concat(rows)
+
+
+def _note_counts(people: pd.DataFrame, notes: int, rng: np.random.Generator) -> np.ndarray:
+    shape = 6.7  # gives the paper's SD of 29 notes at its mean of 75
+    mean = np.where(people["included"], notes, notes / 8)
+    return rng.gamma(shape, mean / shape).round().clip(1).astype(int)
+
+
 def _vocabulary(words: Mapping[str, Any]) -> dict[str, pd.DataFrame]:
     """The hospital's own few rows of the CCS table and of the drug classes."""
-    paths = {
-        code.replace(".", ""): ccs.split(".") for code, _, ccs, *_ in words["conditions"].values()
-    }
-    ccs = {
-        f"CCS LVL {depth}": [
-            ".".join(path[:depth]) if len(path) >= depth else "" for path in paths.values()
-        ]
-        for depth in range(1, 5)
-    }
+    ccs = []
+    for code, _, category, *_ in words["conditions"].values():
+        path = category.split(".")
+        row = {"ICD-9-CM CODE": code.replace(".", "")}
+        for depth in range(1, 5):
+            row[f"CCS LVL {depth}"] = ".".join(path[:depth]) if depth <= len(path) else ""
+        ccs.append(row)
     classes = [(name, drug_class) for name, (drug_class, *_) in words["drugs"].items()]
     return {
-        "ccs": pd.DataFrame({"ICD-9-CM CODE": list(paths), **ccs}),
+        "ccs": pd.DataFrame(ccs),
         "drug_classes": pd.DataFrame(classes, columns=["name", "class"]),
     }
+
+
+def _until(rows: pd.DataFrame, last_day: pd.Series) -> pd.DataFrame:
+    """The rows that end by their patient's ``last_day``, in order, with the dates first."""
+    dates = list(rows.select_dtypes("datetime"))
+    in_time = rows[dates[-1]].to_numpy() <= last_day[rows.index].to_numpy()
+    rows = rows.loc[in_time, [*dates, *rows.columns.drop(dates)]].reset_index()
+    return rows.sort_values(["patient_id", dates[0]], kind="stable", ignore_index=True)
 
 
 def simulate_hospital(recipients: int = 2641, notes: int = 8, seed: int = 0) -> Hospital:
@@ -111,49 +130,31 @@ def simulate_hospital(recipients: int = 2641, notes: int = 8, seed: int = 0) -> 
     if min(recipients, notes) < 1 or seed < 0:
         raise InputError("recipients and notes must be at least 1, and seed at least 0.")
     words = tomllib.loads(Path(__file__).with_name("hospital.toml").read_text("utf-8"))
-    truth, rng, n = (
-        simulate_patients(recipients, seed),
-        np.random.default_rng([seed, 1]),
-        recipients,
-    )
-    people = truth.assign(
-        **{name: having(truth, rng, *spec[3:]) for name, spec in words["conditions"].items()}
-    )
-    survival = np.where(people["died"], rng.integers(1, 546, n), rng.integers(552, 6000, n))
-    death = days_after(people["implant"], survival)
-    counts = rng.gamma(6.7, np.where(people["included"], notes, notes / 8) / 6.7)
+    truth = simulate_patients(recipients, seed)
+    rng = np.random.default_rng([seed, 1])
+    people = truth.copy()
+    for name, (*_, share, frailty, reserve) in words["conditions"].items():
+        people[name] = having(truth, rng, share, frailty, reserve)
+    within_18_months = rng.integers(1, 546, recipients)
+    later = rng.integers(552, 6000, recipients)
+    death = days_after(people["implant"], np.where(people["died"], within_18_months, later))
+
+    counts = _note_counts(people, notes, rng)
     dated = {
         "procedures": _procedures(people, rng),
-        "notes": pd.concat(
-            [
-                clinic_notes(people, counts.round().clip(1).astype(int), words, rng),
-                reports(people, words, rng),
-            ]
-        ),
+        "notes": pd.concat([clinic_notes(people, counts, words, rng), reports(people, words, rng)]),
         "diagnoses": _diagnoses(people, words, rng),
         "encounters": _encounters(people, rng),
         "labs": pd.concat(_lab(people, test, spec, rng) for test, spec in words["labs"].items()),
-        "medications": pd.concat(
-            _events(
-                people,
-                having(people, rng, *spec[1:]),
-                rng,
-                name=rng.choice([name, name.upper(), f"{name} 25 mg tablet"], n),
-            )
-            for name, spec in words["drugs"].items()
-        ),
+        "medications": _medications(people, words, rng),
     }
     patients = {
-        "birth_date": days_after(people["implant"], -365.25 * people["age"] // 1),
+        "birth_date": days_after(people["implant"], np.floor(-365.25 * people["age"])),
         "sex": np.where(people["female"], "F", "M"),
         "race": people["race"],
         "death_date": death.where(death <= END),
     }
-    tables, last = {"patients": pd.DataFrame(patients).reset_index()}, death.clip(upper=END)
+    tables = {"patients": pd.DataFrame(patients).reset_index()}
     for name, rows in dated.items():
-        dates = rows.select_dtypes("datetime")
-        rows = rows[dates.iloc[:, -1].to_numpy() <= last[rows.index].to_numpy()].reset_index()
-        first = ["patient_id", *dates]
-        rows = rows[first + [column for column in rows if column not in first]]
-        tables[name] = rows.sort_values(first[:2], kind="stable", ignore_index=True)
+        tables[name] = _until(rows, death.clip(upper=END))
     return Hospital(tables | _vocabulary(words), truth)
