@@ -239,8 +239,8 @@ show.agreement(scores[scores > 0], library, "bigrams that go with reduced benefi
 #
 # The paper describes a second use of the notes, though it does not list it among its final model's
 # inputs. word2vec learns a vector $e_w$ for each word, such that words used alike get similar
-# vectors. A note's vector $v$ averages them, weighting each word by its count $\mathrm{tf}_w$ and by
-# its rarity. If $n_w$ of the $n$ training notes hold the word, then
+# vectors. A note's vector $v$ averages them, weighting each word by its count $\mathrm{tf}_w$ and
+# by its rarity. If $n_w$ of the $n$ training notes hold the word, then
 #
 # $$\mathrm{idf}_w = 1 + \log \frac{1 + n}{1 + n_w},$$
 #

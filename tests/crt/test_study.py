@@ -1,13 +1,17 @@
 """The study's parts, on its small record."""
 
+import re
+
 import pytest
 from sklearn import metrics
 
 from second_opinion.audit.record import load_record
 from second_opinion.audit.recording import record
+from second_opinion.audit.verify import Comparison, verify_study
 from second_opinion.crt import STUDY, show
 from second_opinion.errors import InputError
 from second_opinion.runtime.parameters import defaults
+from second_opinion.runtime.paths import ROOT
 from tests.pages import shown
 
 
@@ -58,16 +62,30 @@ def test_a_users_classifier_joins_the_tables_and_refits_no_recorded_model(
     folder, tmp_path, monkeypatch
 ):
     monkeypatch.setenv("SECOND_OPINION_RECORD", str(folder))
-    mine = tmp_path / "mine.py"
+    manual = (ROOT / "book/own-data/models.md").read_text("utf-8")
+    section = manual.partition("## A classifier for CRT")[2]
+    code = re.findall("```python\n(.*?)```", section, re.S)[0]
+    mine = tmp_path / "trees.py"
     leads = []
-    for depth in (1, 4):
-        mine.write_text(
-            "from sklearn.tree import DecisionTreeClassifier\n"
-            f"Tree = DecisionTreeClassifier(max_depth={depth})"
-        )
-        results = STUDY.results(models=["lr", "xgboost", f"{mine}:Tree"])
-        assert results.refitted == ("simulated/model/Tree", "simulated/comparison")
-        leads.append(results.row(model="Tree", metric="auroc_less_xgboost")["estimate"])
+    for source in (code, code.replace("(100,", "(5,")):
+        mine.write_text(source)
+        results = STUDY.results(models=["lr", "xgboost", f"{mine}:Trees"])
+        assert results.refitted == ("simulated/model/Trees", "simulated/comparison")
+        leads.append(results.row(model="Trees", metric="auroc_less_xgboost")["estimate"])
     assert leads[0] != leads[1]
-    assert "Tree" in shown(show.search, results).text
-    assert "Tree is" in shown(show.classifiers, results, "simulated").text
+    assert set(results.claims["verdict"]) == {"no verdict"}
+    assert "Trees" in shown(show.search, results).text
+    assert "Trees is" in shown(show.classifiers, results, "simulated").text
+
+
+@pytest.mark.slow
+def test_the_scores_follow_from_the_recorded_risks_and_a_swap_is_found(folder):
+    record = load_record(folder)
+    found = Comparison()
+    verify_study(STUDY, record, found, scores=True)
+    assert found.equal > 500 and not found.differences
+
+    risks = record.predictions["crt-simulated-splits"]
+    risks["model"] = risks["model"].map({"lr": "xgboost", "xgboost": "lr"})
+    verify_study(STUDY, record, found, scores=True)
+    assert any("xgboost auroc: estimate" in line for line in found.differences)
