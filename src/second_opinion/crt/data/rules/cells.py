@@ -5,7 +5,8 @@ from second_opinion.crt.data.rules.measures import MEASURES, midpoint
 
 YES = r"yes|y|true|t|present|pos(?:itive)?|checked|1(?:\.0)?|\+(?:ve)?"
 NO = r"no|n|false|f|absent|neg(?:ative)?|none|nil|never|off|-ve|unchecked|00?(?:\.0)?"
-BLANK = r"""n/?a|n/?d|nr|nm|null|unknown|pending|tbd|not (?:done|measured|assessed|available)
+BLANK = r"""n/?a|n/?d|nr|nm|null|unknown|pending|tbd|not (?:done|measured|assessed|available
+    |documented|recorded|stated)
     |[-?*]++(?!>)"""
 UNIT = r"%|percent\b|m?s(?:ec(?:onds)?)?\b|milliseconds\b"
 

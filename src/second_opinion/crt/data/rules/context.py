@@ -75,7 +75,7 @@ _CUES = {
             "attempt plan planned planning consider recommend discussed": (
                 r":? (?:\w+ )?(?:to\b|\w*version)"
             ),
-            "will would should may might could can": r""" (?:\w+ly |need |not |to )*
+            "will would should must may might could can": r""" (?:\w+ly |need |not |to )*
                 (?:be\b(?! (?:estim|seen|calc|measured))|convert|revert|improve|recover|reach|remain
                 |fall|drop|rise|return|restore|maintain|develop|cause|attempt|cardiovert
                 |benefit)""",
@@ -143,7 +143,7 @@ _CUES = {
         |\b(?:{_NOW}|is|are|has|have|remains?|there|to)\b""",
         {
             "compared comparison relative": rf"(?: \w+){{1,5}}? (?:{_STUDY}|{_YEAR})",
-            "since versus vs": rf"\W++(?!post|after|{_NOW})(?:\w+ ){{0,2}}?{_STUDY}",
+            "since versus vs": rf"\W++(?!post|after|implant|crt|{_NOW})(?:\w+ ){{0,2}}?{_STUDY}",
             "down up": rf" from (?:\w+ ){{0,2}}?{_STUDY}",
         },
     ),
@@ -309,7 +309,9 @@ def standing(
             continue
         if kind == "policy":
             rest = text[start : end + 80].partition("\n")[0]
-            near = lead[-16:] + rest[: end - start + 12] if text[start].isdigit() else lead + rest
+            near = lead + rest
+            if text[start].isdigit():  # only this number's own bound counts
+                near = re.split(r"\d", lead[-16:])[-1] + rest[: end - start + 12].partition(",")[0]
             # Criteria that are met affirm a block or a rhythm, but their limits measure nothing.
             if not _BOUND.search(near) or (_MET.search(lead) and not text[start].isdigit()):
                 continue

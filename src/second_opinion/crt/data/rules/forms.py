@@ -39,7 +39,7 @@ _ANSWER = rf"""["'(\[]?(?P<answer>{YES}|{NO}|{BLANK}|\d\d?|\x5f+|[^\w\s(\[☐☒
     |[^\x00-\x7f☐☒])["')\]]?
     (?=_*(?:[\n,;|)}}(]|\.(?!\d)|$)|__|_-_(?:absent|present|no|yes)|_[\w_]{{1,24}}[:=]
     |(?<=[01])_[a-z]+_[01]\b)"""
-_FIELD = rule(rf"{_QUESTION}(?:_*[:=|?]+\s{{0,20}}|_*\.{{2,}}_*|_-_|,(?!_)|_+|_*\n_*){_ANSWER}")
+_FIELD = rule(rf"{_QUESTION}(?:_*[:=|?→]+\s{{0,20}}|_*\.{{2,}}_*|_-_|,(?!_)|_+|_*\n_*){_ANSWER}")
 _ANSWERED_IN_WORDS = rule(
     rf"""{_QUESTION}(?:_*[:=|?]+_*(?:(?P<no>no (?:evidence|signs?)|none|negative|denied)
     |not applicable|unable|cannot|equivocal|un(?:certain|clear)|possibl[ey]|maybe|0/1|1/0)

@@ -33,6 +33,8 @@ Cell = tuple[int, int, Heading]
 
 def heading_of(cell: re.Match[str]) -> Heading:
     """What a header's cell says. The telling word may come last: "result (prior)", "latest ref"."""
+    if cell[0].lstrip().startswith(("mild", "moderate", "severe")):  # a grading table
+        return Heading("reference", cell[0], *cell.span())
     found = headings_in(cell[0]) if len(cell[0].split()) < 6 else ()
     references = [heading for heading in found if heading.kind == "reference"]
     telling = [heading for heading in found if heading.kind not in ("result", "left")]

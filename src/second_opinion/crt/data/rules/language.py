@@ -40,7 +40,7 @@ _WRAP = rule(
     |(?<=bundle\n|branch\n)|(?<=ejection\n)|(?<=fraction\n)(?=\d|is|of))))"""
 )
 _FULL_STOP = rule(
-    r"""\.(?![\d.])(?<!\.\.)(?<!approx\.)(?<!\b(?:vs|dr|ca|cl|lt)\.)(?<!\b(?:prev|calc|vent)\.)
+    r"""\.(?![\d.])(?<!\.\.)(?<!approx\.)(?<!\b(?:vs|dr|ca|cl|lt|br)\.)(?<!\b(?:prev|calc|vent)\.)
     (?<!\b(?:est|ref|dur|e\.g|i\.e|l\.v|e\.f)\.)(?<![\s(.][a-z]\.(?=[a-z]\.))(?<!^[a-z]\.(?=[a-z]\.))
     (?<!\.h\.a\.)(?!(?<=\bl\.)_b(?:undle|bb))"""
 )

@@ -26,7 +26,7 @@ _PLURAL = rule(r"\b(?:are|were|measure)\b")
 _NAMES_FOLLOW = rule(r"_?\(| for (?:the )?")
 _QUANTITIES = words(
     """edv esv lvedv lvesv sv volume volumes diameter diameters dimension dimensions lvidd lvids
-    lvedd lvesd lvedp pressure output index mass age weight bnp p"""
+    lvedd lvesd lvedp pressure output index mass age weight bnp p q"""
 )
 
 

@@ -56,7 +56,7 @@ _ROUND_BOX = re.compile(r"\([ _xX*]{1,3}\)")
 # These marks also serve as bullets and blanks, so they are boxes only in pairs: empty, ticked.
 _PAIRED_BOXES = [
     (re.compile("[□❏☐]"), re.compile("[■✓✔✗✘☒]")),
-    (re.compile("[○◯]"), re.compile(r"[◉⦿]|●(?=[^\n]{0,80}[○◯]|[ \n]*[<>\dI])|(?<=\S )●")),
+    (re.compile("[○◯⚪]"), re.compile(r"[◉⦿⚫]|●(?=[^\n]{0,80}[○◯]|[ \n]*[<>\dI])|(?<=\S )●")),
     (re.compile(r"(?<![\w])_{2,4}(?!\S)"), re.compile(r"(?<!\w)_{0,2}[xX]_{1,2}(?!\S)")),
     (re.compile(r"(?i)\[(?:no?|0)\](?= ?[<>\d])"), re.compile(r"(?i)\[(?:y|yes|1)\](?= ?[<>\d])")),
 ]

@@ -135,7 +135,8 @@ _ONLY_REFERENCE = rule(  # a field left blank: "EF: n/a (normal 55-70%)"
 )
 _KEY = rule(r"[a-z_]{0,12}[(\[][^()\[\]\n]{0,40}(?:[<>≤≥]|\d-)[^()\[\]\n]{1,20}[)\]](?=[_:=]*\d)")
 _THRESHOLD = rule(r"\b(?:above|below|under|than) the $")
-_STATED_RANGE = rule(r"(?:\b(?:ref|reference|expected)(?: \w+)?|^\W*normal (?:range|values?))\W*$")
+_STATED_RANGE = rule(r"""(?:\b(?:ref|reference|expected)(?: \w+)?|^ (?:low|upp)er limit
+    |^\W*normal (?:range|values?))\W*$""")
 _VALUE_FOLLOWS = rule(
     r"""_?(?:[)\]]|,(?= is))[_:=|,]*(?:(?:is|was|at|of|estimated|calculated|measured) )*
     [<>~]?(?:\d|i[iv]*\b)"""

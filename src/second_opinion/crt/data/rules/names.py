@@ -20,11 +20,11 @@ NAMES = {
     "grade": ("nyha", r"functional (?:class|grade)|class(?= [iv1-4otf])|[cf][cf](?= [iv]+\b)"),
     "lbbb": (
         "lbbb",
-        r"""c?l_?bbbh?|lbb block|(?<!right_)(?:bbb|bundle branch block)(?=:\s*[☐☒])
+        r"""c?l_?bbb[hs]?|lbb block|(?<!right_)(?:bbb|bundle branch block)(?=:\s*[☐☒])
         |l\.b\.b\.b|(?:bbb|bundle branch block)(?: type)?[:,=(_-]+left(?!_[a-z])
         |bc?rih{0,3}|(?:(?:left|l(?:f?t)?\.?)(?: sided)? |left|lt\.)(?:(?:or|and) right )?
-        (?:bbb|b\.b\.b|bb block|(?:his )?(?:b[undle]{2,6}\.?(?: )?(?:br[anch]{0,5}\.?)?
-        |branch)(?: (?:conduction|heart))?(?: )?bl[oc]*[kc]
+        (?:bbb|b\.b\.b|bb block|(?:his |main )?(?:b[undle]{2,6}\.?(?: )?(?:br[anch]{0,5}\.?)?
+        |branch)(?: (?:conduction|heart))?(?: )?bl[oc]*[kc](?:ade)?
         |(?<!the_left_)bundle(?=_*(?:[\n,;]|$))
         |bundle(?: branch)?(?= (?:morph|pattern)))
         |block (?:of|in) the left bundle(?: branch)?""",
@@ -53,9 +53,10 @@ _CHAMBER = rule(
 _OF_OTHER = rule(r"\W*(?:of|for) the (?:right|rv|gall|left atri)|_?\((?:rv|gb)")
 _GENERAL = rule(r"\bnormal (?:\w+ ){0,2}$")
 _DEFINES = rule(
-    r" (?:is|ranges?) (?:\w+ ){0,2}(?:between|above|over|than|under|[<>≥]|\d+%? (?:to )?\d)"
+    r""" (?:is|ranges?) (?:\w+ ){0,2}(?:between|about|around|above|over|than|under|[<>≥]
+    |\d+%? (?:to )?\d)"""
 )
-_PATIENTS = rule(r"\b(?:his|hers?|patient)\b")
+_PATIENTS = rule(r"\b(?:his|hers?|this|patient)\b")
 _CHANGE_IN = rule(
     r"\b(?:drop|fall|increase|decrease|decline|change|improvement|rise) in (?:\w+ )?$"
 )

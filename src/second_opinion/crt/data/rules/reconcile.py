@@ -10,11 +10,12 @@ from collections.abc import Callable
 from itertools import dropwhile, takewhile
 
 from second_opinion.crt.data.rules.cells import read_cell
-from second_opinion.crt.data.rules.columns import RANKS, headings_in, rank
+from second_opinion.crt.data.rules.columns import HEADING, RANKS, headings_in, rank
 from second_opinion.crt.data.rules.language import (
     CURRENT,
     EARLIER,
     IN_DOUBT,
+    REACH,
     Note,
     Reading,
     after,
@@ -26,7 +27,7 @@ from second_opinion.crt.data.rules.names import NAME, NAMES
 from second_opinion.crt.data.rules.sections import Section, is_in_legend, section_at
 
 _CORRECTS = rule(
-    r"""\b(?:addend|amend|correct(?!ed qt|ly)|revis|supersed|errat|over(?: )?read
+    r"""\b(?:addend|amend|correct(?!ed qt|ly)|revis|supersed|edited|updated?\b|errat|over(?: )?read
     |re(?: )?(?:measur|calculat)
     |should (?:read|have)|final\b|(?:on|after|upon) (?:\w+ )?review|actually|i mean|sorry
     |(?:scratch|strike) that|(?<!of_)error\b|typo)"""
@@ -61,8 +62,8 @@ _MAY_BE_LIMITS = rule(r"[<>≤≥-]|to|above|below|over|under")
 _ANSWERED = rule(r"_*[:=|]")
 _COMPARES = rule(r"\b(?:none|no prior|now|today|current\w*|compared|has \w+ed|from)\b")
 _CLAUSE = rule(r"[,;]|\d_?(?:%|ms\b)|\b(?:and|but|versus|vs)\b")
-_OUTRANKED = ("pre-", "pre ", "before", "expected", "predicted", "require")
-_OUTRANKED += ("healthy", "threshold", "normals")
+# A value that one of these introduces gives way to any other.
+_OUTRANKED = rule("pre |before|expected|predicted|require|healthy|threshold|normals|reference")
 _VAGUE_TIMES = ("after", "present", "new", "recovery")  # headings in a table, but not in prose
 _STRESSED = rule(r"\b(?:stress|exercise|dobutamine)")
 _ROUGH_METHOD = rule(
@@ -91,7 +92,7 @@ def _is_limit(note: Note, reading: Reading, concept: str) -> bool:
     if concept not in MEASURES:
         return False
     measure = MEASURES[concept]
-    wide = width(note.folded, reading.start, reading.end, measure) > 2 * measure.tolerance
+    wide = width(note.folded, reading.start, reading.end, measure) >= 2 * measure.tolerance
     return wide or bool(bound(note.folded, reading.start, reading.end))
 
 
@@ -230,19 +231,26 @@ def _amended(
     return readings
 
 
+def _subtitle(note: Note, reading: Reading) -> str:
+    """The nearest line above a value, in its paragraph, that is only a heading: "Post-CRT"."""
+    paragraph = note.lines[max(0, reading.start - REACH) : reading.start].rpartition("\n\n")[2]
+    above = [line.strip(" :*#") for line in paragraph.split("\n")[-2::-1]]
+    return next((f"{line}:" for line in above if HEADING.fullmatch(line)), "")
+
+
 def _time(note: Note, reading: Reading, concept: str) -> float:
     """The rank of the time or the condition that a value's clause names."""
     lead, following = _clause(note, reading)
     opening = _CLAUSE.split(before(note.folded, reading.start))[0]  # "Baseline: EF 20%, QRS 160"
     if concept in _named(opening):  # then its time is that of its own value
         opening = ""
-    for said in (f"{lead} {following[:30]}", opening):
+    for said in (f"{lead} {following[:30]}", opening, _subtitle(note, reading)):
         labelled = said.lstrip().startswith(("before:", "after:"))
         headings = [h for h in headings_in(said) if labelled or h.words not in _VAGUE_TIMES]
         for kinds in (("stress",), ("current",), ("later", "baseline", "rest")):
             if ranks := [rank(h) for h in headings if h.kind in kinds]:
                 return max(ranks)
-        if any(heading.words.startswith(_OUTRANKED) for heading in headings):
+        if any(_OUTRANKED.match(heading.words) for heading in headings):
             return RANKS["earlier"]
     return RANKS["result"]
 

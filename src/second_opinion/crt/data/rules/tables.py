@@ -45,7 +45,7 @@ _CELLS = {
 }
 # The rest of a row's name: "(%)", ", biplane", "(A4C):", "duration in ms".
 _REST_OF_NAME = rule(
-    rf"""(?:[_,;.:|=%/]|-(?=_?[a-z])|[(\[](?:%|[\w_,%-]*[a-z][\w_,%-]*)[)\]]|[234]d\b|a[24]c\b
+    rf"""(?:[_,;.:|=%/]|-(?=_?[a-z])|[(\[](?:%|[\w_,%'-]*[a-z][\w_,%'-]*)[)\]]|[234]d\b|a[24]c\b
     |(?!(?:{CLASS}|yes|no|y|n|present|absent|{BLANK})\b)[a-z']++){{0,80}}+"""
 )
 _BETWEEN_CELLS = rule(rf"(?:[_|;,/*↑↓]|\(?(?:{UNIT}|(?:[lha]|low|high|abnormal)\b)\)?)*+")
@@ -282,7 +282,8 @@ def _column(
             break
         if not (_CELLS[concept].fullmatch(cell[0].strip()) or not cell[0].strip()):
             break
-        heading = [*labels, *qualifiers, Heading("result", "", 0, 0)][0]
+        dates = [h for h in headings_in(row[: cell.start()]) if h.kind == "date"]
+        heading = [*labels, *dates, *qualifiers, Heading("result", "", 0, 0)][0]
         reading = read_cell(lines, position + cell.start(), position + cell.end(), concept)
         column.append((heading._replace(start=position), reading))
     return column
