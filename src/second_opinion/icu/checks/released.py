@@ -1,8 +1,8 @@
 """The authors' released weights, scored with their agents and with dice in the agents' place.
 
 The networks draw their skips to predict, so each is called several times, and a call counts as a
-seed does elsewhere. Two scalings are not published. We use the decompensation task's for every
-task's inputs, and standardise age, height and weight on the cohort at hand.
+seed does elsewhere. The authors publish only the decompensation task's scaling of the inputs, so we
+use it for every task. Age, height and weight are standardised on the cohort at hand.
 """
 
 from collections.abc import Iterator
@@ -26,13 +26,13 @@ from second_opinion.icu.checks.released_network import (
     load_released,
     load_scaling,
 )
+from second_opinion.icu.checks.skips import AGENTS
 from second_opinion.icu.cohort import Cohort
 from second_opinion.icu.data import load_cohort
 from second_opinion.icu.experiment import Experiment, Protocol
 from second_opinion.icu.labels import make_task
 
 RELEASED = "dr-agent/released"
-AGENTS = ("primary", "history")
 #: The age, height and weight that the authors' code gives a patient who has none.
 USUAL = np.array([60, 160, 60], np.float32)
 BATCH = 128
@@ -120,7 +120,9 @@ def score_network(network: Released, experiment: Experiment, calls: int) -> Resu
     row = scoring.keys(experiment) | {"patients": len(tested)}
     row["trained_on"] = len(tested & set(cohort.patient[split.train]))
     row |= _habits(experiment, own[0][1])
-    return Results(results, scoring.split_results(results), {"released": pd.DataFrame([row])})
+    calls_made = scoring.split_results(results)
+    tables = {"released": pd.DataFrame([row])}
+    return Results(results.drop(columns="by_split"), calls_made, tables)
 
 
 def score_released(

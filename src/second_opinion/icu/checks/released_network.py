@@ -3,7 +3,7 @@
 The checkpoints have no licence, so ``second-opinion fetch dr-agent-weights`` takes them from the
 authors' repository. They differ from :class:`DrAgent` as the authors' code differs from the paper:
 states before admission are zeros and the first hour makes no skip; outside mortality, the history
-agent sees the last state and the head has no activation; and every output is a sigmoid.
+agent sees the last state; the hourly tasks' heads have no activation; and outputs are sigmoids.
 """
 
 from collections.abc import Callable
@@ -26,6 +26,9 @@ CHECKPOINTS = {
     "length_of_stay": ("los", 1.0),
     "phenotyping": ("phenotyping", 0.3),
 }
+#: The tasks whose head has a ReLU. The phenotyping script has none, but cannot load that task's
+#: file, whose risks are far too high without one and near the labels' frequencies with it.
+RECTIFIED = ("mortality", "phenotyping")
 #: From policies (stays, K), each stay's skip as ``k - 1``.
 Draw = Callable[[Tensor], Tensor]
 
@@ -81,7 +84,7 @@ class Released:
             states.append(self.layer("fusion", h, static))
             policies.append(torch.stack(both, dim=1))
         hidden = torch.stack(states, dim=1)
-        if self.task == "mortality":
+        if self.task in RECTIFIED:
             hidden = hidden.relu()
         return self.layer("output", hidden).sigmoid(), torch.stack(policies, dim=1)
 

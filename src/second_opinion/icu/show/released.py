@@ -4,10 +4,9 @@ import pandas as pd
 
 from second_opinion.audit.papers import published
 from second_opinion.audit.results import Results
+from second_opinion.icu.checks.released import RELEASED
 from second_opinion.icu.show.names import AGENT_COLOURS, Shown, name, value
 from second_opinion.report.page import Page, shows
-
-RELEASED = "dr-agent/released"
 
 
 @shows
@@ -27,14 +26,19 @@ def released_weights(results: Results) -> None:
             }
         )
     page = Page("real")
-    page.table(pd.DataFrame(rows), "The authors' weights on the MIMIC-III demo.")
+    page.table(
+        pd.DataFrame(rows),
+        "The authors' weights on the MIMIC-III demo. A die's entropy is 1. Scores are means "
+        "over calls, with 95% intervals over patients and calls.",
+    )
     hourly = results.table("released", task="decompensation").iloc[0]
     printed = published("icu_skips").set_index("agent")["mean"]
     page.say(
         f"Before a death, the primary and history agents skip {hourly.skip_primary:.2f} and "
         f"{hourly.skip_history:.2f} hours on average. The code lists states oldest first, so their "
-        f"positions in that list average {hourly.position_primary:.2f} and "
+        f"positions in that list, counted from 1, average {hourly.position_primary:.2f} and "
         f"{hourly.position_history:.2f}. Table 3 prints {printed['primary']:.2f} and "
-        f"{printed['history']:.2f}. If those are positions, its order is reversed; but this rests "
-        f"on {hourly.patients_counted} patients, and the code for that table is not released."
+        f"{printed['history']:.2f}. If it gives positions, the agent with the larger figure looks "
+        f"back less, not more. We cannot tell: ours rest on {hourly.patients_counted} patients, "
+        "and the code for that table is not released."
     )
