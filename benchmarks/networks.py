@@ -8,6 +8,7 @@ import torch
 from scipy.special import ndtri
 
 from benchmarks.harness import Row, seconds
+from second_opinion.icu.checks.listing import fast_copy
 from second_opinion.icu.cohort import Split
 from second_opinion.icu.networks.dipole import Dipole
 from second_opinion.icu.networks.dr_agent import DrAgent
@@ -16,6 +17,7 @@ from second_opinion.icu.networks.sand import SAnD
 from second_opinion.icu.networks.t_lstm import TLSTM
 from second_opinion.icu.tasks import Task
 from second_opinion.icu.training import fit
+from second_opinion.runtime.building.listings import listings
 
 STAYS, INPUTS, STATIC = 128, 76, 12
 STEPS = count()
@@ -77,6 +79,19 @@ def bench_dr_agent():
         theirs = torch_gru_seconds(stays[0], settings["hidden_size"], 7)
         rows.append(Row(f"Dr. Agent step, {name}", "torch.nn.GRU", ours, theirs, 1 / most))
     return rows
+
+
+def bench_listing():
+    """The library against the chapter's listing, which the tests hold it equal to."""
+    chapter = listings("icu")
+    plain = chapter.PlainDrAgent(INPUTS, STATIC)
+    stays = batch(EVEN, hourly=False)
+    values, static, _, died = stays
+    targets = torch.full(values.shape[:2], torch.nan)
+    targets[:, -1:] = died
+    ours = network_seconds(fast_copy(plain), stays, 7)
+    theirs = step_seconds(plain, lambda: chapter.joint_loss(plain, values, static, targets), 7)
+    return Row("Dr. Agent step, mortality", "the chapter's plain listing", ours, theirs, 2)
 
 
 def bench_baselines():

@@ -97,7 +97,7 @@ show.sizes(results)
 # %% [markdown]
 # Vital signs and laboratory tests come at irregular times, so the networks read an hourly grid:
 # each variable's latest value, and a flag for whether it was measured in that hour. They also read
-# the demographics, such as age and sex.
+# the demographics, such as age and sex. For mortality, they read the first 48 hours.
 
 # %%
 show.example_stay(results)
@@ -132,7 +132,7 @@ show.variables()
 #
 # $$\hat y_t = \sigma(\mathrm{MLP}(h_t \oplus v_d)) \tag{6}$$
 #
-# In the code, each number marks its equation.
+# In the code, each number marks its equation. In Jupyter, edit it and run the cells below again.
 
 # %% tags=["method"]
 import torch
@@ -178,6 +178,9 @@ class PlainDrAgent(nn.Module):
         self.head = nn.Linear(size + n_static, 20)
         self.output = nn.Linear(20, 1)
 
+    def mixed(self, h_p, h_h, last):
+        return self.mix * (h_p + h_h) / 2 + (1 - self.mix) * last  # (4)
+
     def forward(self, values, static):
         states = [self.first(static)] * self.window  # (1); the newest state comes first
         logits, choices = [], []
@@ -187,8 +190,7 @@ class PlainDrAgent(nn.Module):
             e_h = torch.cat([recent.mean(dim=1).detach(), static], dim=1)  # (2)
             h_p, primary_choice = self.primary(e_p, recent)
             h_h, history_choice = self.history(e_h, recent)
-            mixed = self.mix * (h_p + h_h) / 2 + (1 - self.mix) * states[0]  # (4)
-            h = self.gru(v, mixed)  # (5)
+            h = self.gru(v, self.mixed(h_p, h_h, states[0]))  # (5)
             joined = torch.cat([self.dropout(h), static], dim=1)
             logits.append(self.output(self.head(joined).relu()))  # (6), before σ
             choices.append([primary_choice, history_choice])
@@ -198,7 +200,8 @@ class PlainDrAgent(nn.Module):
 
 # %% [markdown]
 # A draw has no gradient, so the agents learn by trial. Their reward is the confidence placed in an
-# event that really happens ($y_t = 1$), summed over the hours to come with a discount $\gamma$.
+# event that really happens ($y_t = 1$), summed over the hours to come with a discount $\gamma$. A
+# label for the whole stay earns its reward at the last hour, and a negative label earns none.
 #
 # $$r_t = (\hat y_t - 0.5) \, y_t \tag{7}$$
 #
@@ -215,23 +218,26 @@ class PlainDrAgent(nn.Module):
 
 
 # %% tags=["method"]
-def joint_loss(model, values, static, targets, discount=0.9, entropy_weight=0.01):
-    """The targets are (stays, hours), with NaN at any hour that has no label."""
-    logits, choices = model(values, static)
-    labelled = ~targets.isnan()
-    loss = functional.binary_cross_entropy_with_logits(logits[labelled], targets[labelled])
-    rewards = (logits.detach().sigmoid() - 0.5) * targets.nan_to_num()  # (7)
-    hours = values.shape[1]
+def agents_loss(choices, rewards, discount, entropy_weight=0.01):
+    loss = 0
     long_term = 0
-    for t in reversed(range(hours)):
+    for t in reversed(range(len(choices))):
         long_term = rewards[:, t] + discount * long_term  # (8)
         for log_policy, chosen, baseline in choices[t]:
             advantage = long_term - baseline
             reinforce = -advantage.detach() * (chosen * log_policy).sum(dim=1)
             entropy = -(log_policy.exp() * log_policy).sum(dim=1)
-            agent_loss = reinforce - entropy_weight * entropy + advantage**2  # (9)
-            loss = loss + agent_loss.mean() / hours
-    return loss
+            loss += (reinforce - entropy_weight * entropy + advantage**2).mean()  # (9)
+    return loss / len(choices)
+
+
+def joint_loss(model, values, static, targets, discount=0.9):
+    """The targets are (stays, hours), with NaN at any hour that has no label."""
+    logits, choices = model(values, static)
+    labelled = ~targets.isnan()
+    error = functional.binary_cross_entropy_with_logits(logits[labelled], targets[labelled])
+    rewards = (logits.detach().sigmoid() - 0.5) * targets.nan_to_num()  # (7)
+    return error + agents_loss(choices, rewards, discount)
 
 
 def train_one_epoch(model, optimiser, values, static, targets, discount=0.9, batch_size=64):
@@ -254,11 +260,11 @@ train, test = slice(0, 1200), slice(1200, 1500)
 
 torch.set_num_threads(1)  # quickest for so small a network
 torch.manual_seed(0)
-model = PlainDrAgent(n_inputs=2, n_static=3, size=16, dropout=0)
+model = PlainDrAgent(n_inputs=2, n_static=3, size=16, window=window, mix=mix, dropout=0)
 optimiser = torch.optim.Adam(model.parameters(), lr=0.01)
 policies = []
 for _ in range(16):
-    train_one_epoch(model, optimiser, values[train], static[train], targets[train])
+    train_one_epoch(model, optimiser, values[train], static[train], targets[train], discount)
     logits, choices = model.eval()(values[test], static[test])
     policies.append([log_policy.detach().exp() for log_policy, _, _ in choices[-1]])
 show.learning(policies, lags[test])
@@ -283,8 +289,9 @@ show.agreement(logits.sigmoid(), fast_risks)
 # states; T-LSTM, whose memory fades with time; and SAnD, which uses attention alone. None can see a
 # later hour.
 #
-# All get the same splits and [seeds](../book/reference/glossary.md#term-Seed), and one setting to
-# tune. To enter your own, add it to `models`, as in `-p models gru,mine.py:LSTM`.
+# For mortality, all tune one setting, and are trained from several
+# [seeds](../book/reference/glossary.md#term-Seed) on the same splits. To enter your own, add it to
+# `models`, as in `-p models gru,mine.py:LSTM`.
 
 # %%
 show.chosen_settings(results)
@@ -296,7 +303,8 @@ show.chosen_settings(results)
 # [AUROC](../book/reference/glossary.md#term-AUROC) is the chance that a patient with the outcome is
 # ranked above one without. [AUPRC](../book/reference/glossary.md#term-AUPRC) and
 # [min(Re, P+)](../book/reference/glossary.md#term-min-Re-P) weigh the share of alarms that are
-# right against the share of events caught, so they fall when the outcome is rare.
+# right against the share of events caught, so they fall when the outcome is rare. As in the
+# paper's benchmark, AUPRC is a trapezoid area.
 
 # %%
 show.discrimination(results, "mortality")
@@ -364,7 +372,8 @@ report.verdicts(results, "is-the-lead-real")
 #
 # An [ablation](../book/reference/glossary.md#term-Ablation) changes one part of a model. The paper
 # reports some in its appendix, which we did not have: each agent alone, and an *instant* reward
-# ($\gamma = 0$). We rerun those, and try no demographics and other windows $K$.
+# ($\gamma = 0$). We rerun those, and try no demographics and other windows $K$. The main text
+# does not say on which tasks it ran them, and our verdicts speak for mortality alone.
 #
 # A [control](../book/methods.py#run-a-control) shows what would happen without the supposed cause.
 # **No skip** always takes the last state, and **fixed skip** goes back three hours. **Random skip**
@@ -397,9 +406,9 @@ report.verdicts(results, "what-do-the-agents-choose")
 # Perhaps only our agents behave like this. The authors
 # [released](https://github.com/v1xerunt/Dr.Agent) their four trained networks, so we ran those on
 # the MIMIC-III demo, with their agents and then with dice. Most of these patients were in their
-# training set, so the scores test nothing. Two of their input scalings are unpublished, and we
-# approximate them. With credentials, you can
-# [score the real test set](../book/reference/released.md).
+# training set, so the scores test nothing, and we had to
+# [infer some details](../book/reference/released.md#how-close-this-is-to-the-authors-run). With
+# credentials, you can [score the real test set](../book/reference/released.md) without training.
 
 # %%
 show.released_weights(results)
@@ -446,10 +455,6 @@ show.hospitals(results)
 # recurrent networks. We designed it on the 7,033 stays that are in no test set. About thirty
 # candidates were tried, against two settings for each model above, so **this is not an equal
 # contest**.
-#
-# The **graded** ensemble is a second attempt, made after we saw the first one's test score. It
-# trains on more than the binary label: how soon a patient died, and how long a survivor stayed. So
-# only the first compares with other published models.
 
 # %%
 show.bedside_scores(results)
@@ -479,18 +484,18 @@ show.authors_settings()
 # - **The agents' loss.** Equation 9 is also the code's: each step alone, with $\beta = 0.01$. The
 #   paper sums log-probabilities over earlier steps, and gives entropy a weight of 1.
 # - **Prediction** averages the $K$ states by their probabilities, where the authors draw.
-# - **Habits of the code that we drop.** It standardises returns within each stay, starts the
-#   history as zeros, and lets the policy's gradient reach $B$. Outside mortality, its history agent
-#   sees only the last state and its head has no activation. For length of stay it has ten sigmoids,
-#   and no −0.5 in the reward.
+# - **Habits of the code that we drop.** It standardises returns within each stay, so a whole-stay
+#   reward keeps only its sign. It starts the history as zeros, lets the policy's gradient reach
+#   $B$, and scales demographics on all patients. Outside mortality, its history agent sees only the
+#   last state and its head has no activation. For length of stay it has ten sigmoids, and no −0.5
+#   in the reward. For phenotyping it trains on the label at every hour.
 # - **Inputs** are scaled to their ranks among training patients, with the median before a first
 #   measurement. Each network's output starts at the outcome's frequency.
 # - **Rivals.** Dipole reads forwards only, SAnD has one narrow block, and T-LSTM's gap is the time
 #   since the last measurement. On hourly tasks the summary models train on a sample of hours, and
 #   XGBoost keeps the 200 features that a pilot ranks highest.
-# - **Training** stops early, by validation AUROC or, for time left, cross-entropy, and the stand-in
-#   tasks use narrower networks. The paper keeps the best of 40 epochs. This table shows what that
-#   changes.
+# - **Training** stops early, by validation AUROC or, for time left, cross-entropy. The paper keeps
+#   the best of 40 epochs, and its mortality weights come from a late one. So we also run them all.
 
 # %%
 show.all_epochs(results)
@@ -502,7 +507,7 @@ show.all_epochs(results)
 #   reverse. Nor is the replication independent: PhysioNet 2012 comes from the same hospital.
 # - **We had seen an earlier run** when we fixed most of these rules. Each card on
 #   [Findings](../book/findings.py) says which. We make many comparisons, and correct for none.
-# - **Tuning is light**, and the hourly tasks have one split.
+# - **Tuning is light.** On the hourly tasks the recorded study has one split and one setting.
 # - **PhysioNet names stays, not patients**, so each stay counts as one patient.
 # - **Prediction is not benefit.** The [TRIPOD+AI checklist](../book/tripod/icu.md) lists what else
 #   a clinical report would need.

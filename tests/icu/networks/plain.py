@@ -1,4 +1,4 @@
-"""The networks' equations written out for one stay at a time, with torch's own operations."""
+"""The baselines' equations written out for one stay at a time, with torch's own operations."""
 
 import math
 
@@ -79,74 +79,3 @@ def sand(model, values, static):
                 logits[t - 1] + linear(model.interpolated, mean).chunk(model.factor)[m - 1]
             )
     return torch.stack(logits)
-
-
-def dr_agent(model, values, static, settings, skips=None):
-    """The logits, and each agent's (policy, baseline) at each hour, under given or mean skips."""
-    window, mix = settings.get("window", 10), settings.get("mix", 1.0)
-    names = {"both": ["primary", "history"]}.get(
-        settings.get("agents", "both"), [settings.get("agents")]
-    )
-    skip = settings.get("skip", "learned")
-    if settings.get("demographics", True):
-        first = model.first.weight @ static
-    else:
-        first, static = values.new_zeros(model.gru.state.in_features), static[:0]
-    states, logits, decisions = [first] * window, [], []
-    for t, v in enumerate(values):
-        recent = torch.stack(states[::-1][:window])
-        sees = {"primary": v, "history": recent.mean(0).detach()}
-        chosen, decided = [], []
-        for i, name in enumerate(names):
-            if skip == "learned":
-                agent = model.agents[name]
-                out = linear(
-                    agent.output, linear(agent.hidden, torch.cat([sees[name], static])).tanh()
-                )
-                policy = out[:-1].softmax(0)
-                decided.append((policy, out[-1]))
-            elif skip == "random":
-                policy = values.new_full((window,), 1 / window)
-            else:
-                policy = torch.eye(window).to(values)[skip - 1]
-            chosen.append(policy @ recent if skips is None else states[-skips[t, i]])
-        mean = sum(chosen) / len(chosen)
-        if settings.get("paper_mix"):
-            given = mean + mix * states[-1]
-        else:
-            given = mix * mean + (1 - mix) * states[-1]
-        states.append(gru_cell(model.gru, v, given))
-        logits.append(
-            linear(model.output, linear(model.head, torch.cat([states[-1], static])).relu())
-        )
-        decisions.append(decided)
-    return torch.stack(logits), decisions
-
-
-def dr_agent_loss(model, stays, settings):
-    """The joint loss over ``stays``, each (values, static, hourly targets with NaN, skips)."""
-    gamma, errors, agent_losses = settings.get("discount", 0.9), [], []
-    for values, static, targets, skips in stays:
-        logits, decisions = dr_agent(model, values, static, settings, skips)
-        rewards = [0.0] * len(values)
-        for t, y in enumerate(targets):
-            if y.isnan().any():
-                continue
-            if settings.get("multiclass"):
-                p = logits[t].softmax(0)
-                errors.append(-(y * p.log()).sum())
-            else:
-                p = logits[t].sigmoid()
-                errors.append(-(y * p.log() + (1 - y) * (1 - p).log()).mean())
-            if settings.get("reward") == "likelihood":
-                rewards[t] = -errors[-1].item()
-            elif y.any():
-                rewards[t] = ((p - 0.5) @ y / y.sum()).item()
-        for t, decided in enumerate(decisions):
-            long_term = sum(gamma**i * reward for i, reward in enumerate(rewards[t:]))
-            loss = 0
-            for (policy, baseline), k in zip(decided, skips[t], strict=False):
-                loss = loss - policy[k - 1].log() * (long_term - baseline.item())
-                loss = loss + 0.01 * (policy * policy.log()).sum() + (long_term - baseline) ** 2
-            agent_losses.append(loss)
-    return sum(errors) / len(errors) + sum(agent_losses) / len(agent_losses)

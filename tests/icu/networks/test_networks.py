@@ -16,7 +16,7 @@ from second_opinion.icu.networks.gru import GRU
 from second_opinion.icu.networks.mlp import MLP
 from second_opinion.icu.networks.sand import SAnD
 from second_opinion.icu.networks.t_lstm import TLSTM
-from tests.icu.networks import plain
+from tests.icu.networks import by_listing, plain
 
 NETWORKS = {
     "gru": GRU,
@@ -97,7 +97,7 @@ def test_baseline_equals_its_equations(name, hourly):
 
 @pytest.mark.parametrize("hourly", [True, False])
 @pytest.mark.parametrize("variant", VARIANTS, ids=str)
-def test_dr_agent_loss_and_gradients_equal_its_equations(variant, hourly):
+def test_dr_agent_loss_and_gradients_equal_the_listings(variant, hourly):
     model, values, static, lengths = example(DrAgent, **variant)
     targets, by_hour = labels(values, lengths, hourly, variant.get("multiclass"))
     batch = packed(values, static, lengths)
@@ -107,7 +107,7 @@ def test_dr_agent_loss_and_gradients_equal_its_equations(variant, hourly):
     stays = [(values[i, :n], static[i], by_hour[i, :n], skips[i]) for i, n in enumerate(LENGTHS)]
     torch.manual_seed(1)
     ours = model.loss(values, static, lengths, targets)
-    assert_same_loss_and_gradients(model, ours, plain.dr_agent_loss(model, stays, variant))
+    assert_same_loss_and_gradients(model, ours, by_listing.loss(model, stays, variant))
 
 
 @pytest.mark.parametrize("variant", VARIANTS, ids=str)
@@ -115,7 +115,7 @@ def test_dr_agent_predicts_with_the_mean_state(variant):
     model, values, static, lengths = example(DrAgent, **variant)
     ours = model.predict(values, static, lengths)
     for i, n in enumerate(LENGTHS):
-        logits, _ = plain.dr_agent(model, values[i, :n], static[i], variant)
+        logits, _ = by_listing.run(model, values[i, :n], static[i], variant)
         assert_close(
             ours[i, :n], logits.softmax(1) if "multiclass" in variant else logits.sigmoid()
         )

@@ -69,7 +69,7 @@ def entropy(results: Results) -> None:
     tasks[0].page.figure(
         figure,
         "Entropy falls if an agent comes to prefer some skips. Thin lines stop early; thick ones "
-        "run every epoch, at the authors' widths. Note where the vertical axis starts.",
+        "run every epoch. Note where the vertical axis starts.",
         alt="Entropy against epoch for both agents, in a panel for each task.",
     )
 
@@ -94,8 +94,8 @@ def planted_lag(results: Results) -> None:
     best = own.groupby("labels").estimate.max()
     page.say(
         f"Under the paper's reward, the better agent picks the true lag {best['hourly']:.0%} of "
-        f"the time with hourly labels, and {best['whole stay']:.0%} with one label a stay. Where "
-        "that is near a die's 10%, agents that act like dice on real data do not show that there "
-        "is nothing to find."
+        f"the time with hourly labels, and {best['whole stay']:.0%} with one label a stay. A die "
+        "gets 10%. Where agents miss even a planted lag, their missing one in real data does not "
+        "show that there is none."
     )
     page.download(results.table("planted_lag"), "planted-lag", "The chance of every skip:")

@@ -48,22 +48,20 @@ def all_epochs(results: Results) -> None:
     rows = []
     for shown in tasks:
         long = shown.table("settings", model=ALL_EPOCHS).iloc[0]
-        usual = shown.table("settings", model="dr-agent").iloc[0]
+        usual = shown.table("settings", model="dr-agent", split=long.split)
         rows.append(
             {
                 "task": f"{name(shown.task)}: {name(shown.headline)}",
-                "units": f"{long.width:.0f}, not {usual.width:.0f}",
                 "best epoch": f"{long.best_epoch:.0f} of {long.epochs:.0f}",
+                "with early stops": f"{usual.best_epoch.median():.0f}",
                 "score": value(shown.row(ALL_EPOCHS, shown.headline)),
-                "our usual fits' lead": value(shown.row(ALL_EPOCHS, f"{shown.headline}_lead")),
+                "early stops' lead": value(shown.row(ALL_EPOCHS, f"{shown.headline}_lead")),
             }
         )
-        if long.width == usual.width:
-            rows[-1]["units"] = f"{long.width:.0f}"
     tasks[0].page.table(
         pd.DataFrame(rows),
-        "Dr. Agent at the authors' widths, with no early stop: one fit, on the first split. A "
-        "lead below 0 would mean that our shorter training sells it short.",
+        "Dr. Agent with no early stop: one fit, on the first split, at the authors' learning rate. "
+        "A lead below 0 favours it over our usual fits, but one fit is too few to judge by.",
     )
 
 

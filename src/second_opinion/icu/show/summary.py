@@ -1,8 +1,10 @@
 """What the ICU study found, in a paragraph: for the welcome page, and to open the chapter."""
 
+from contextlib import suppress
+
 import pandas as pd
 
-from second_opinion.audit.results import Results
+from second_opinion.audit.results import Missing, Results
 from second_opinion.icu.checks.claims import MARGIN, closest
 from second_opinion.icu.models import BASELINES
 from second_opinion.icu.show.names import against, find, kind_of_data, name, value
@@ -67,7 +69,15 @@ def _controls(results: Results) -> None:
     random = deaths.row("dr-agent/random-skip", "auprc_lead")
     skipping = _stated(results, no_skip, "the same network with no skips", MARGIN)
     choosing = _stated(results, random, "one whose skips are chosen by dice", MARGIN)
-    deaths.page.say(f"It is {skipping}. It is {choosing}.", lead="Do the agents earn it?")
+    text = f"At equal settings, it is {skipping}. It is {choosing}."
+    with suppress(Missing):
+        hourly = find(results, "sepsis")
+        lead = hourly.row("dr-agent/random-skip", "auprc_lead")
+        text += (
+            f" For hourly {name(hourly.task)} in {name(hourly.cohort)}, it is "
+            f"{_stated(results, lead, 'dice', MARGIN)}."
+        )
+    deaths.page.say(text, lead="Do the agents earn it?")
 
 
 def findings(results: Results) -> None:
