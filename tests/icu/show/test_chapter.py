@@ -1,0 +1,91 @@
+"""What the chapter says follows from the results that it is given, whatever they are."""
+
+import re
+
+import jupytext
+import pandas as pd
+import pytest
+
+from second_opinion import icu
+from second_opinion.audit.papers import published
+from second_opinion.audit.results import Results
+from second_opinion.icu import show
+from second_opinion.icu.models import BASELINES
+from second_opinion.runtime.parameters import defaults
+from second_opinion.runtime.paths import ROOT
+from tests.audit.test_record import FORMAT_1
+from tests.pages import shown
+
+CELLS = jupytext.read(ROOT / "notebooks" / "icu.py", fmt="py:percent").cells
+
+
+def sections():
+    """The code under each heading, by the heading's anchor."""
+    code, anchor = {"": ""}, ""
+    for cell in CELLS:
+        if cell.cell_type == "code":
+            code[anchor] += f"{cell.source}\n"
+            continue
+        for title in re.findall("^##+ (.*)", cell.source, flags=re.MULTILINE):
+            anchor = "-".join(re.findall("[a-z]+", title.lower()))
+            code[anchor] = ""
+    return code
+
+
+def results(rows, seeds=3):
+    """Results for real mortality from rows of (model, metric, estimate, low, high)."""
+    frame = pd.DataFrame(rows, columns=["model", "metric", "estimate", "low", "high"])
+    frame = frame.assign(cohort="physionet-2012", task="mortality", n=5000)
+    fits = frame.merge(pd.DataFrame({"split": 1, "seed": range(seeds)}), how="cross")
+    return Results(frame, fits, parameters=defaults("icu"))
+
+
+def test_each_claims_section_shows_its_verdicts():
+    code = sections()
+    for section in set(published("icu_claims").section):
+        assert f'report.verdicts(results, "{section}")' in code[section]
+
+
+@pytest.mark.parametrize(
+    ("lead", "seeds", "words"),
+    [
+        ((0.02, 0.01, 0.03), 3, "is better than one whose"),
+        ((-0.02, -0.03, -0.01), 3, "is worse than one whose"),
+        ((0.001, -0.004, 0.004), 3, "is no better (within ±0.005) than one whose"),
+        ((0.001, -0.004, 0.009), 3, "is not distinguishable from one whose"),
+        ((0.02, 0.01, 0.03), 2, "by dice, on too few seeds to judge"),
+    ],
+)
+def test_the_opening_words_follow_the_interval(lead, seeds, words):
+    rows = [("dr-agent", "auprc", 0.5, 0.4, 0.6), ("gru", "auprc", 0.51, 0.4, 0.6)]
+    rows += [(model, "auprc_lead", 0.1, 0.05, 0.15) for model in BASELINES if model != "gru"]
+    rows += [(model, "auprc_lead", -0.01, -0.03, 0.01) for model in ("gru", "dr-agent/no-skip")]
+    rows += [("dr-agent/random-skip", "auprc_lead", *lead)]
+    text = shown(show.findings, results(rows, seeds)).text
+    assert words in text
+    assert "ranks 2 of 2" in text and "closest baseline, GRU" in text
+
+
+def test_the_graded_ensemble_is_called_a_second_attempt_and_each_is_held_to_the_goals():
+    first = [("dr-agent", "auprc", 0.5, 0.4, 0.6), ("ensemble", "auroc", 0.889, 0.88, 0.9)]
+    first += [("ensemble", "average_precision", 0.599, 0.5, 0.7)]
+    text = shown(show.ensembles, results(first)).text
+    assert "“Ensemble” reaches neither" in text and "second attempt" not in text
+
+    graded = [("auroc", 0.891, 0.88, 0.9), ("average_precision", 0.599, 0.5, 0.7)]
+    graded += [("average_precision_lead", -0.01, -0.02, 0.001)]
+    both = first + [("ensemble/graded", *row) for row in graded]
+    text = shown(show.ensembles, results(both)).text
+    assert "second attempt" in text and "more than the binary label" in text
+    assert "“Ensemble, graded” reaches the goal for AUROC." in text
+
+
+def test_a_record_of_format_1_shows_its_scores_and_a_sentence_for_each_missing_table(monkeypatch):
+    monkeypatch.setenv("SECOND_OPINION_RECORD", str(FORMAT_1))
+    found = icu.STUDY.results()
+    calls = re.findall(r"^show\.\w+\(results.*", "".join(sections().values()), flags=re.MULTILINE)
+    pages = {call: shown(exec, call, {"show": show, "results": found}) for call in calls}
+    assert all(page.text for page in pages.values())
+    assert len(pages["show.cohort_flow(results)"].select(".so-missing")) == 1
+    score = found.row(cohort="simulated", task="mortality", model="gru", metric="auroc")
+    assert f"{score.estimate:.3f}" in pages['show.discrimination(results, "mortality")'].text
