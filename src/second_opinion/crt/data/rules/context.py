@@ -284,7 +284,9 @@ def _is_no_measurement(text: str, lead: str, end: int) -> bool:
     """Whether the number that ends at ``end`` is only asked about, or defines a grade."""
     if _ANSWERED_NO.match(text, end):
         return True
-    general = _DEFINED.match(text, end) and (_BOUND.search(lead[-16:]) or lead.startswith("an "))
+    general = _DEFINED.match(text, end) and (
+        _BOUND.search(lead[-16:]) or lead.split()[:1] == ["an"]
+    )
     return bool(general)
 
 

@@ -21,7 +21,7 @@ from second_opinion.crt.data.rules.markup import EMPTY, TICKED
 from second_opinion.crt.data.rules.measures import MEASURES, read_gap
 from second_opinion.crt.data.rules.names import NAME, NAMES
 
-_MOST_LINES = 10  # of options under one question
+_MOST_LINES = 16  # of options under one question
 _BOX = re.compile(f"[{EMPTY}{TICKED}]")
 _OPENS_WITH_BOX = re.compile(rf"[ |*-]*[{EMPTY}{TICKED}]")
 _BOX_FOLLOWS_TEXT = rule(rf"[{EMPTY}{TICKED}][_|.,;]*$")
@@ -32,8 +32,8 @@ _SAYS_YES_OR_NO = rule(
     rf"[_:?|]*(?:present[_:?]+(?=\w))?({YES}|{NO})\b(?=\W*$|__|[_|,]+[\w_]+[:?])"
 )
 
-_QUESTION = r"""["']?(?:[_\x5f](?:present|pattern|morphology|flag|comments?|yn|status|y/n|yes/no
-    |on e[ck]g)\b)?["']?
+_QUESTION = r"""["']?(?:[_\x5f](?:present|pattern|morphology|flag|indicator|detected|comments?
+    |(?:at|on) \w+(?=:)|yn|status|y/n|yes/no|on e[ck]g)\b)?["']?
     (?:\??_?[(\[](?P<key>[^()\[\]\n]{1,40})[)\]])?"""
 _ANSWER = rf"""["'(\[]?(?P<answer>{YES}|{NO}|{BLANK}|\d\d?|\x5f+|[^\w\s(\[☐☒]
     |[^\x00-\x7f☐☒])["')\]]?
@@ -45,9 +45,10 @@ _ANSWERED_IN_WORDS = rule(
     |not applicable|unable|cannot|equivocal|un(?:certain|clear)|possibl[ey]|maybe|0/1|1/0)
     |(?<=y/n)|(?<=yes/no))(?![\w:?])(?!_*[(\[☐☒])"""
 )
-_ANSWERED_ODDLY = rule(  # with one word that neither describes a block nor denies it
+_ANSWERED_ODDLY = rule(  # with an unknown word, or after an unknown label
     r"""_*[:=]_*(?!old|new|known|chronic|(?:in)?complete|unchanged|stable|persist|intermittent|a?typical
-    |seen|noted|confirmed|resolved|excluded)[a-z]+\.?_*(?:\n|$)"""
+    |seen|noted|confirmed|resolved|excluded)[a-z]+\.?_*(?:\n|$)
+    |(?:_(?!\w?bbb|af|with|and)[a-z]+){1,2}[:=]_*(?:0|no?|false)_*(?:\n|$)"""
 )
 _UNANSWERED = rule(
     rf"{_QUESTION}_*[:=]_*(?:(?:y|yes)_?/_?no?\b(?![_:]+(?:y|yes|no?)\b)|$|\n\s*(?:$|[\w_]{{1,24}}:)|\w{{1,24}}:)"
@@ -90,6 +91,8 @@ def _options_from(lines: str, start: int) -> list[Option]:
     for _ in range(_MOST_LINES):
         offset += len(line) + 1
         line = after(lines, offset)
+        if not line.strip():
+            continue
         if not (
             _OPENS_WITH_BOX.match(line) or (_BOX_FOLLOWS_TEXT.search(line) and ":" not in line)
         ):

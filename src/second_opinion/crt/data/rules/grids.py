@@ -58,7 +58,7 @@ def _header_above(lines: str, offset: int, split: re.Pattern[str]) -> list[Headi
     header: list[Heading] = []
     known: set[str] = set()
     for line in lines[max(0, offset - LOOK_BACK) : offset].split("\n")[-2::-1]:
-        if line.strip() and RULED_LINE.fullmatch(line):
+        if RULED_LINE.fullmatch(line):
             continue
         if len(split.findall(line)) < 2:
             break

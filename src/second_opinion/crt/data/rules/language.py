@@ -36,8 +36,10 @@ _WRAP = rule(
     (?<=[a-z,]\n)(?=_{0,16}[a-z\d(<>~])|(?<=EF\n|MS\n|.\)\n)(?=_{0,16}[<>~]?\d)|(?<=[%\d]\n)(?=to\b)
     |(?<=[%\d]-\n)
     |(?i:(?<=\b(?:an|of|to|in|is|at|by|or)\n)|(?<=\b(?:the|was|and|for|his|her)\n)
-    |(?<=(?<![:=|]_)\bno\n)|(?<=(?<![:=|]_)\bnot\n)|(?<=\b(?:with|from|than|left)\n)|(?<=sinus\n)(?=_*(?:rh|ta|br|ar))
-    |(?<=bundle\n|branch\n)|(?<=ejection\n)|(?<=fraction\n)(?=\d|is|of))))"""
+    |(?<=(?<![:=|?_]_)\bno\n)|(?<=(?<![:=|]_)\bnot\n)|(?<=\b(?:with|from|than)\n)|(?<=\bleft\n)(?=_*[bv])
+    |(?<=sinus\n)(?=_*(?:rh|ta|br|ar))
+    |(?<=bundle\n|branch\n)|(?<=ejection\n)|(?<=vef\n|qrs\n)(?=_*(?:is|was|of|duration)_)
+    |(?<=fraction\n)(?=\d|is|of))))"""
 )
 _FULL_STOP = rule(
     r"""\.(?![\d.])(?<!\.\.)(?<!approx\.)(?<!\b(?:vs|dr|ca|cl|lt|br)\.)(?<!\b(?:prev|calc|vent)\.)

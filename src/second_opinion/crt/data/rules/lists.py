@@ -110,9 +110,15 @@ def read_list(note: Note, start: int, end: int, concept: str) -> list[Reading] |
         if re.search(r"\d", "".join(others)) and not said_so:
             return None
         plural = count > 2 or _PLURAL.search(rest, 0, values.start())
+        at_an_end = place == count - 1 or (
+            place == 0 and len(names) == count and " by " not in rest
+        )
         known = sum(map(_is_quantity, others))
-        if known == len(others) or (said_so and known) or (plural and place == count - 1):
-            if re.search(r"\bax[ei]s\b", lead + rest[: values.start()]) and "ms" not in rest:
+        if known == len(others) or (said_so and known) or (plural and at_an_end):
+            if (
+                re.search(r"\bax(?:es|is(?!,))\b", lead + rest[: values.start()])
+                and "ms" not in rest
+            ):
                 return []
             reading = readings[place]
             return [reading] if reading else []

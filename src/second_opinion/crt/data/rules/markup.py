@@ -50,9 +50,11 @@ _PLAIN |= dict.fromkeys("¶↵⏎\x85\u2028\u2029", "\n")
 _UNUSUAL = re.compile(f"[{''.join(_PLAIN)}]")
 _LINE_END = re.compile(r"\r\n?|(?<! ) ++\r?\n")
 
-_EMPTY_BOX = re.compile(r"\[(?:[ _]{0,3}|-)\]|\{ \}|\([ _]{1,3}\)|[❑◻⬜▢]")
-_TICKED_BOX = re.compile(r"[\[({] ?[xX✓✔✗✘√*•]{1,2} ?[\])}]|\[[+/#]\]|[☑⊠✅]")
-_ROUND_BOX = re.compile(r"\([ _xX*]{1,3}\)")
+_EMPTY_BOX = re.compile(r"\[(?:[ _]{0,3}|-)\]|\{ \}|\([ _]{1,3}\)|[❑◻⬜▢]|\(un(?:check|select)ed\)")
+_TICKED_BOX = re.compile(
+    r"[\[({] ?[xX✓✔✗✘√*•]{1,2} ?[\])}]|\[[+/#v]\]|[☑⊠✅]|\((?:check|select)ed\)"
+)
+_ROUND_BOX = re.compile(r"\((?:[ _xX*]{1,3}|un(?:check|select)ed)\)")
 # These marks also serve as bullets and blanks, so they are boxes only in pairs: empty, ticked.
 _PAIRED_BOXES = [
     (re.compile("[□❏☐]"), re.compile("[■✓✔✗✘☒]")),

@@ -134,8 +134,8 @@ _ONLY_REFERENCE = rule(  # a field left blank: "EF: n/a (normal 55-70%)"
     r"(?:[(\[]|n/a|\bnot \w+|\x5f|\*)\W*(?:normal|nl|norm)(?: (?:range|values?|is))?[_:=<>≥≤]*$"
 )
 _KEY = rule(r"[a-z_]{0,12}[(\[][^()\[\]\n]{0,40}(?:[<>≤≥]|\d-)[^()\[\]\n]{1,20}[)\]](?=[_:=]*\d)")
-_THRESHOLD = rule(r"\b(?:above|below|under|than) the $")
-_STATED_RANGE = rule(r"""(?:\b(?:ref|reference|expected)(?: \w+)?|^ (?:low|upp)er limit
+_THRESHOLD = rule(r"\b(?:above|below|under|than) the (?:normal )?$")
+_STATED_RANGE = rule(r"""(?:\b(?:ref|reference|expected)(?: \w+)?|^ (?:lower|upper|normal) limit
     |^\W*normal (?:range|values?))\W*$""")
 _VALUE_FOLLOWS = rule(
     r"""_?(?:[)\]]|,(?= is))[_:=|,]*(?:(?:is|was|at|of|estimated|calculated|measured) )*

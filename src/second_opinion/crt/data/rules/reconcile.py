@@ -28,7 +28,7 @@ from second_opinion.crt.data.rules.sections import Section, is_in_legend, sectio
 
 _CORRECTS = rule(
     r"""\b(?:addend|amend|correct(?!ed qt|ly)|revis|supersed|edited|updated?\b|errat|over(?: )?read
-    |re(?: )?(?:measur|calculat)
+    |re(?: )?(?:measur|calculat|interpret|read)|clarif|retract|no wait
     |should (?:read|have)|final\b|(?:on|after|upon) (?:\w+ )?review|actually|i mean|sorry
     |(?:scratch|strike) that|(?<!of_)error\b|typo)"""
 )
@@ -47,7 +47,7 @@ _REPLACES = rule(
 )
 _EDITING = rule(  # words about the report itself, which name no quantity
     r"""\b(?:addend|amend|correct|revis|erra|error|typo|mistake|replace|change|read|figure|number
-    |report|please|note|with\b|for\b)\w*"""
+    |re(?: )?(?:measur|calculat|interpret|read)|wait|report|please|note|with\b|for\b)\w*"""
 )
 _FAULT = rule(r"\b(?:error|typo|incorrect|erroneous|wrong|disregard|withdrawn|retracted)")
 _WRONG_PATIENT = rule(r"\b(?:wrong|another|different|incorrect) (?:patient|chart|study)")
@@ -55,7 +55,21 @@ _RIVALS = {  # what an addendum may put in a finding's place
     "lbbb": rule(r"\b(?:rbbb|right bundle|ivcd|conduction delay|paced)"),
     "sinus_rhythm": rule(r"\b(?:a(?: )?fib|af\b|fibrillation|flutter|junctional)"),
 }
-_HINTS = ("correct", "erro", "amend", "revis", "should read", "i mean", "sorry")  # of a correction
+# A note without an addendum is searched for a correction only if it holds one of these.
+_HINTS = (
+    "correct",
+    "erro",
+    "amend",
+    "revis",
+    "should read",
+    "i mean",
+    "sorry",
+    "no wait",
+    "re-read",
+    "reinterp",
+    "recalc",
+    "remeas",
+)
 _MOST_ADDENDA = 5  # only the last few are weighed against each other
 _LONGEST_BACKGROUND = 300  # characters; a longer history is a narrative, and may hold results
 _MAY_BE_LIMITS = rule(r"[<>≤≥-]|to|above|below|over|under")
@@ -191,10 +205,10 @@ def _unnamed_correction(
         new = read_cell(text, *found.span(), concept)
         if not new or new.value in old or is_other_thing(text, found.end()):
             continue
-        if names_another or excluded or named - {concept}:
+        if names_another or excluded or named - {concept} or lead.endswith("from "):
             continue
         cue = _REPLACES.search(lead[-60:])
-        faulted = _FAULT.search(lead) or "correction" in lead
+        faulted = _FAULT.search(lead) or _CORRECTS.search(lead.replace("addend", ""))
         has_unit = "class" in lead[-8:] if concept == "nyha" else found["unit"] or found["units"]
         follows = has_unit and any(0 < new.start - reading.end < 40 for reading in readings)
         if start:

@@ -122,7 +122,7 @@ def _lines_above(lines: str, start: int, stacked: bool) -> list[str]:
 def _word_for_word(lines: str, start: int, count: int) -> list[Heading]:
     """The headings of a table with one word over each of ``count`` cells, some of them unknown."""
     above = _lines_above(lines, start, stacked=False)[1:]
-    header = next((line for line in above if not re.search(r"\d|^[ |+=_:-]+$", line)), "")
+    header = next((line for line in above if not re.search(r"\d|^[ |+=_:-]*$", line)), "")
     headings = [heading_of(word) for word in re.finditer(r"[^\s|,;]+", header)]
     known = any(heading.kind != "unknown" for heading in headings[1:])
     is_header = known and len(headings) == count + 1 and not re.search(r"[.:]", header)
@@ -247,13 +247,11 @@ _SPLITS = [  # the ways to cut a line into cells, surest first
 
 
 def _rows_below(lines: str, position: int) -> Iterator[tuple[int, str]]:
-    """Where each line after ``position`` starts, and its text, without ruled lines."""
+    """Where each line after ``position`` starts, and its text, without rules, blanks or units."""
     for _ in range(_MOST_CELLS):
         position += 1
         row = after(lines, position)
-        if not row.strip():
-            return
-        if not RULED_LINE.fullmatch(row):
+        if not RULED_LINE.fullmatch(re.sub(r"\([a-z%]+\)", "", row)):
             yield position, row
         position += len(row)
 
