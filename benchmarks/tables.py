@@ -15,14 +15,14 @@ LOG = {"client": "id", "time": "time", "aggression": "label", "measure": "label"
 LONG = {"stay_id": "id", "hours": "number", "variable": "label", "value": "measure"}
 
 
-def _compare(work, table, kinds, limit=None, quoting="none", **hints):
+def _compare(work, table, kinds, limit=None, target=None, quoting="none", **hints):
     columns = {name: Column(kind) for name, kind in kinds.items()}
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "table.csv"
         pyarrow.csv.write_csv(table, path, pyarrow.csv.WriteOptions(quoting_style=quoting))
         ours = seconds(lambda: read_table(path, columns))
         theirs = seconds(lambda: pd.read_csv(path, **hints))
-    rows = [Row(work, "pandas.read_csv, told the format", ours, theirs)]
+    rows = [Row(work, "pandas.read_csv, told the format", ours, theirs, target)]
     return rows + [Row(work, "limit", ours, limit, 1)] if limit else rows
 
 
@@ -50,7 +50,7 @@ def _long(rows):
             "value": rng.integers(0, 5_000, rows) / 10,
         }
     )
-    return _compare(f"Read a long ICU table of {rows:,} rows", table, LONG)
+    return _compare(f"Read a long ICU table of {rows:,} rows", table, LONG, target=1)
 
 
 def bench_read_log():
@@ -66,7 +66,7 @@ def bench_read_notes():
     notes = [f"Note {number}\n{line * 15}" for number in range(80_000)]
     table = pa.table({"patient_id": np.arange(len(notes)) // 75, "text": notes})
     kinds = {"patient_id": "id", "text": "text"}
-    return _compare("Read 100 MB of multi-line notes", table, kinds, 5, quoting="needed")
+    return _compare("Read 100 MB of multi-line notes", table, kinds, 5, 0.5, quoting="needed")
 
 
 def bench_read_long_table():

@@ -56,6 +56,10 @@ def test_spellings_of_a_day(cell, column):
         ("202401310455-0130", "06:25"),
         ("2024-01-31T0455", "04:55"),
         ("2024-01-31 04.55.07", "04:55:07"),
+        ("31-01-2024 14.30", "14:30"),
+        ("31.01.2024 9.05", "09:05"),
+        ("31/01/2024 14h30", "14:30"),
+        ("31-JAN-24 02.30.15.000000 PM", "14:30:15"),
     ],
 )
 def test_spellings_of_a_time(cell, expected, column):
@@ -171,3 +175,8 @@ def test_the_columns_that_came_with_offsets_are_listed(write):
     }
     path = write(",".join(cells) + "\n" + ",".join(cells.values()))
     assert read_table(path, dict.fromkeys(cells, Column("time"))).zoned == {"utc", "summer"}
+
+
+def test_a_time_of_day_alone_is_refused_as_such(column):
+    with pytest.raises(InputError, match="'9:30' is not a date, only a time of day"):
+        column(["9:30"], "time")

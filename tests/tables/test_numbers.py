@@ -69,3 +69,15 @@ def test_a_masked_age_is_the_nearest_that_its_bound_allows(column):
     assert column(["< 18", "<1", "67.5", ""], "age", blank=True) == [17, 0, 67.5, None]
     with pytest.raises(InputError, match="row 2.*not a number"):
         column(["old"], "age")
+
+
+@given(st.lists(st.text("0123.e+-nafix_ ", max_size=5), min_size=1, max_size=3))
+def test_a_plain_column_reads_as_it_would_beside_words(column, cells):
+    beside_words = column([*cells, "haemolysed"], "measure", blank=True)
+    assert column(cells, "measure", blank=True) == beside_words[:-1]
+
+
+@pytest.mark.parametrize("cell", ["inf", "-Infinity", "1e999", "nan", "0x10", ""])
+def test_only_finite_numbers_are_plain(cell, column):
+    with pytest.raises(InputError, match="row 3"):
+        column(["1.5", cell], "number")

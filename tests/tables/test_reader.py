@@ -192,3 +192,21 @@ def test_a_message_about_a_header_or_label_names_the_option_that_maps_it(write):
     table = read_table(path, {"who": Column("label")})
     with pytest.raises(InputError, match="""-p labels '{"a": "KNOWN LABEL"}'"""):
         match_labels(table, "who", table.frame["who"], {"b": "b"})
+
+
+@pytest.mark.parametrize("stand_in", ["onbekend", "not recorded", "NaT", "(none)", "-1"])
+def test_a_word_for_no_one_among_numbered_people_is_refused(stand_in, column):
+    people = [str(number) for number in range(1, 21)]
+    with pytest.raises(InputError, match="row 22.* holds no value"):
+        column([*people, *[stand_in] * 11], "id")
+
+
+def test_a_name_among_numbered_people_is_someone(column):
+    people = [f"p{number}" for number in range(20)]
+    for cells in ([*people, "Zoë", "Zoë"], [*people, "Bo", *["Zoë"] * 11], ["-1", "-2", "3"]):
+        assert column(cells, "id") == cells
+
+
+def test_one_message_lists_all_the_unknown_labels(column):
+    with pytest.raises(InputError, match="row 3.*'b' is not a known.*Also unknown: 'c', 'd'.$"):
+        column(["a", "b", "c", "b", "d"], "label", labels=["a"])

@@ -186,3 +186,13 @@ def test_line_ends_inside_a_cell_are_the_same_in_every_format(save, tmp_path):
     path = tmp_path / "t.xlsx"
     getattr(pd.DataFrame({"id": ["a"], "note": ["one\r\ntwo\rthree\n\xa0four"]}), save)(path)
     assert read_table(path, COLUMNS).frame.loc[2, "note"] == "one\ntwo\nthree\n four"
+
+
+@pytest.mark.parametrize("block", range(1, 8))
+def test_quotes_are_checked_across_blocks(block, write, monkeypatch):
+    monkeypatch.setattr(delimited, "BLOCK", block)
+    with pytest.raises(InputError, match="row 3: a cell opens with a double quote"):
+        read_table(write('id,note\na,"x"\nb,"calm\nc,"upset\nd,calm\n'), COLUMNS)
+    monkeypatch.delattr(delimited, "_full_rows")  # a sound file must not need the slow reader
+    frame = read_table(write('id,note\na,"x, ""y"""\nb,"two\nlines"\n'), COLUMNS).frame
+    assert frame["note"].tolist() == ['x, "y"', "two\nlines"]

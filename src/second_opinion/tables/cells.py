@@ -11,9 +11,12 @@ import shlex
 import unicodedata
 from collections.abc import Iterable, Mapping
 
+import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 Changes = dict[str, pd.Series]
+LISTED = 12  # further unknown labels in a message
 _FLAGS = dict.fromkeys(["1", "1.0", "1,0", "true", "t", "yes", "y"], 1.0)
 _FLAGS |= dict.fromkeys(["0", "0.0", "0,0", "false", "f", "no", "n"], 0.0)
 # NFKC would narrow these too, but would also turn 10³ into 103.
@@ -57,12 +60,19 @@ def nearest(name: str, known: Iterable[str], count: int = 5) -> str:
     return ", ".join(quote(names[other]) for other in close)
 
 
+def _may_be_unusual(cells: pd.Series) -> bool:
+    """Search only the few bytes beyond ASCII, which is far quicker than searching each cell."""
+    for chunk in pa.chunked_array(cells).chunks:
+        text = np.frombuffer(chunk.buffers()[2] or b"", np.uint8)
+        if re.search(_UNUSUAL, text[text > 127].tobytes().decode(errors="ignore")):
+            return True
+    return False
+
+
 def tidy(cells: pd.Series, kind: str) -> pd.Series:
     """Undo what saving does to text: stray spaces, split accents, formula guards."""
-    foreign = cells[~cells.str.isascii()]
-    unusual = foreign[foreign.str.contains(_UNUSUAL)]
-    if len(unusual):
-        plain = unusual.str.normalize("NFC")
+    if _may_be_unusual(cells):
+        plain = cells[cells.str.contains(_UNUSUAL)].str.normalize("NFC")
         if kind != "text":
             plain = plain.str.translate(_FULL_WIDTH)
         plain = plain.str.replace("[\xa0\u2009\u202f]", " ", regex=True).str.strip("\u200b\ufeff")
@@ -106,16 +116,18 @@ def labels(cells: pd.Series, known: Mapping[str, str] | None, option: str = "") 
         plain = cells.str.lower().str.replace(r"\s+", " ", regex=True).str.removesuffix(".")
         return plain.mask(plain == "", cells).mask(cells == "")
     loose = {spelling(written): label for written, label in known.items()}
-    found = []
-    for position, cell in enumerate(cells.tolist()):
-        found.append(known.get(cell, loose.get(spelling(cell))))
-        if cell and found[-1] is None:
-            cause = f"is not a known label; the nearest are {nearest(cell, known)}"
-            remedy = "Change it to one of them"
-            if option:
-                remedy += f", or map it with {example(option, cell[:60], 'KNOWN LABEL')}"
-            refuse(cells.iloc[[position]], cause, remedy)
-    return pd.Series(found, dtype="str")
+    found = pd.Series([known.get(cell, loose.get(spelling(cell))) for cell in cells], dtype="str")
+    unknown = cells[found.isna().to_numpy() & (cells != "")]
+    if len(unknown):
+        first, *others = unknown.unique()
+        remedy = "Change it to one of them"
+        if option:
+            remedy += f", or map it with {example(option, first[:60], 'KNOWN LABEL')}"
+        if others:
+            more = f" and {len(others) - LISTED:,} more" if len(others) > LISTED else ""
+            remedy += f". Also unknown: {', '.join(map(quote, others[:LISTED]))}{more}"
+        refuse(unknown, f"is not a known label; the nearest are {nearest(first, known)}", remedy)
+    return found
 
 
 def flags(cells: pd.Series) -> pd.Series:

@@ -15,10 +15,11 @@ from second_opinion.tables.cells import Changes, refuse
 ORDERS = ("day-first", "month-first")
 _MONTHS = "january february march april may june july august september october november december"
 _SERIAL = "[0-9]{4,5}(?:[.,][0-9]+)?"
+_CLOCK = r"(?i)\d\d?:\d\d[\d:.]* ?(?:[AP]M)?"
 _YEAR_LAST = r"(\d\d?)[./-] ?(\d\d?)[./-] ?(\d{4}|\d\d)"
 _MOMENT = (
-    r"(?i)^(?P<day>.*?)(?:[T ,:]+(?P<hour>[01]?\d|2[0-3]):(?P<minute>[0-5]\d)"
-    r"(?::(?P<second>0|0?[0-5]\d(?:[.,]\d+)?))? ?(?P<half>[AP]M)? ?"
+    r"(?i)^(?P<day>.*?)(?:[T ,:]+(?P<hour>[01]?\d|2[0-3])[:.h](?P<minute>[0-5]\d)"
+    r"(?:[:.](?P<second>0|0?[0-5]\d(?:[.,]\d+)?))? ?(?P<half>[AP]M)? ?"
     r"(?P<zone>Z|(?:UTC|GMT)? ?(?:[+-][01]\d(?::?[0-5]\d)?)?))?$"
 )
 
@@ -28,7 +29,9 @@ _COMPACT = (
     r"(?:[.]?([0-9]{2}(?:[.,][0-9]+)?)|[.]0)?( ?[Z+-].*)?$"
 )
 
-_OFFSET = r"(?i)(?:\d:\d\d|[T ]\d{4}|\d{12})[\d:.,]* ?(?:[AP]M ?)?(?:Z|UTC|GMT|[+-]\d)"
+_OFFSET = (
+    r"(?i)(?:\d:\d\d|[T ]\d\d?[.h]\d\d|[T ]\d{4}|\d{12})[\d:.,]* ?(?:[AP]M ?)?(?:Z|UTC|GMT|[+-]\d)"
+)
 
 
 def proven_order(columns: Sequence[pd.Series]) -> str:
@@ -64,6 +67,11 @@ def dates(cells: pd.Series, order: str, instant: bool) -> tuple[pd.Series, Chang
         with suppress(pa.ArrowInvalid):
             values = pa.array(cells.mask(cells == "")).cast(pa.timestamp("us")).to_pandas()
     if values is None:
+        refuse(
+            cells[cells.str.fullmatch(_CLOCK)],
+            "is not a date, only a time of day",
+            "Put both in one column, as 2024-01-31 14:30",
+        )
         serial = cells.str.fullmatch(_SERIAL)
         values, changes = _written(cells.mask(serial, ""), order, instant)
         values[serial] = _serials(cells[serial])

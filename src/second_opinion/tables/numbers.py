@@ -2,7 +2,10 @@
 
 from collections.abc import Sequence
 
+import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from second_opinion.tables.cells import Changes, refuse
 
@@ -23,6 +26,21 @@ _MASKED_AGES = {
     "(?:[<>]=|[≤≥]) *[0-9]+": 0,
     "[0-9]+ *(?:[+]|(?:or|and) (?:older|over|above))": 0,
 }
+
+
+def plain_numbers(cells: pd.Series, blank: bool) -> np.ndarray | None:
+    """A column of nothing but finite numbers such as ``-1.5``, and blanks if allowed; or None."""
+    text = pa.chunked_array(cells)
+    empty = pc.equal(text, "")
+    if pc.any(empty).as_py():
+        if not blank:
+            return None
+        text = pc.if_else(empty, None, text)
+    try:
+        values = text.cast(pa.float64())
+    except pa.ArrowInvalid:
+        return None
+    return values.to_numpy().copy() if pc.all(pc.is_finite(values)).as_py() else None
 
 
 def decimal_marks(columns: Sequence[pd.Series], separator: str) -> dict[str, bool]:

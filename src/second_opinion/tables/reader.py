@@ -25,14 +25,15 @@ from second_opinion.tables.cells import (
 from second_opinion.tables.dates import ORDERS, dates, has_offsets, proven_order
 from second_opinion.tables.formats import refuse_by_suffix
 from second_opinion.tables.limits import LIMITS
-from second_opinion.tables.numbers import ages, decimal_marks, numbers
+from second_opinion.tables.numbers import ages, decimal_marks, numbers, plain_numbers
 from second_opinion.tables.sheets import Score, Sheet, read_sheet
 from second_opinion.tables.workbooks import UNSAVED
 
+_NUMERIC = ("number", "measure", "age")
 _SUFFIX = r"\.(?:(?:csv|tsv|txt|xes)(?:\.gz)?|xls[xmb]?|ods|parquet)"
 _ERRORS = r"(?i)#(?:n/a|(?:null|ref|value|num|div/0|spill|calc)!|name\?|##+)"
 _NULL = rf"{_ERRORS}|[(<\[]?null[)>\]]?|n/a|nan|\\n|<na>|\((?:blank|empty)\)"
-_NO_ONE = rf"{_NULL}|none|nil|undefined|unknown|missing|n\.a\.|[-.?]+"
+_NO_ONE = rf"{_NULL}|[(<\[]?(?:none|nil|undefined|unknown|missing)[)>\]]?|n\.a\.|[-.?]+"
 _NO_LABEL = rf"{_NULL}|na"
 _NO_VALUE = rf"{_NO_LABEL}|none|nat|[-.]|(?:0000-00-00|9999-12-31).*"
 
@@ -113,20 +114,25 @@ def read_table(
     headers = {name: sheet.header[position].strip() for name, position in positions.items()}
     table = Table(path, pd.DataFrame(index=rows.index), flow.frame(), headers, unit=sheet.unit)
 
-    # Long tables repeat their cells, so each distinct one is converted once.
+    written = {name: rows[position] for name, position in positions.items()}
+    plain = _plain_numbers(written, columns, sheet.separator)
+    # Long tables repeat their other cells, so each distinct one is converted once.
     codes, distinct = {}, {}
-    for name, position in positions.items():
-        codes[name], cells = _distinct(rows[position], columns[name].kind)
+    for name in written.keys() - plain.keys():
+        codes[name], cells = _distinct(written[name], columns[name].kind)
         distinct[name] = convert.tidy(cells, columns[name].kind)
 
     def of_kind(*kinds: str) -> list[pd.Series]:
         return [cells for name, cells in distinct.items() if columns[name].kind in kinds]
 
     order = date_order or proven_order(of_kind("date", "time"))
-    marks = decimal_marks(of_kind("number", "measure", "age"), sheet.separator)
-    for name, cells in distinct.items():
+    marks = decimal_marks(of_kind(*_NUMERIC), sheet.separator)
+    for name in written:
+        if name in plain:
+            table.frame[name] = pd.Series(plain[name], rows.index, copy=False)
+            continue
         with _locating(table, name, rows.index, codes[name]):
-            values, changes = _convert(cells, codes[name], columns[name], order, marks)
+            values, changes = _convert(distinct[name], codes[name], columns[name], order, marks)
         every_row = values.array if len(values) == len(rows) else values.array.take(codes[name])
         table.frame[name] = pd.Series(every_row, rows.index, copy=False)
         for change, changed in changes.items():
@@ -202,6 +208,22 @@ def _locating(table: Table, column: str, rows: pd.Index, codes: np.ndarray) -> I
 def _score(names: Iterable[str]) -> Score:
     expected = set(map(spelling, names))
     return lambda row: len(expected.intersection(map(spelling, row)))
+
+
+def _plain_numbers(
+    written: Mapping[str, pd.Series], columns: Mapping[str, Column], separator: str
+) -> dict[str, np.ndarray]:
+    """Every numeric column at once, unless any cell could put the decimal mark in doubt."""
+    if separator == ";":
+        return {}
+    found = {}
+    for name, cells in written.items():
+        if columns[name].kind in _NUMERIC:
+            values = plain_numbers(cells, columns[name].blank)
+            if values is None:
+                return {}
+            found[name] = values
+    return found
 
 
 def _distinct(cells: pd.Series, kind: str) -> tuple[np.ndarray, pd.Series]:
@@ -338,19 +360,24 @@ def _convert(
 def _placeholders(cells: pd.Series, codes: np.ndarray, column: Column) -> pd.Series:
     """Which cells stand for no value."""
     if column.kind == "id":
-        return cells.str.fullmatch(_NO_ONE) | _missing_in_r(cells, codes)
+        return cells.str.fullmatch(_NO_ONE) | _stand_ins(cells, codes)
     if column.kind == "text" or (column.kind == "label" and not column.blank):
         return cells.str.fullmatch(_ERRORS)
     return cells.str.fullmatch(_NO_LABEL if column.kind == "label" else _NO_VALUE)
 
 
-def _missing_in_r(identifiers: pd.Series, codes: np.ndarray) -> pd.Series:
-    """``NA`` may be someone's initials, but not among plain numbers, or as the commonest of all."""
-    is_na = identifiers == "NA"
-    if not is_na.any():
-        return is_na
-    others = identifiers[~is_na]
-    among_numbers = others.str.fullmatch("|0|[1-9][0-9]*").all()
+def _stand_ins(identifiers: pd.Series, codes: np.ndarray) -> pd.Series:
+    """The identifiers that could be someone's, but that their company shows to mean no one.
+
+    These are ``NA`` or ``-1`` among plain numbers; and, on more rows than any other and over ten,
+    ``NA``, or the one identifier without a digit among many.
+    """
+    suspect = identifiers.isin(["NA", "-1"])
+    if suspect.any() and identifiers[~suspect].str.fullmatch("|0|[1-9][0-9]*(?:[.]0)?").all():
+        return suspect
+    words = ~identifiers.str.contains("[0-9]|^$")
+    stands_out = (identifiers == "NA") | (words & (words.sum() == 1) & (len(identifiers) > 10))
+    if not stands_out.any():
+        return stands_out
     rows = np.bincount(codes)
-    commonest = is_na[rows.argmax()] and rows.max() > 10
-    return is_na & (among_numbers or commonest)
+    return stands_out & (rows > rows[~stands_out.to_numpy()].max(initial=10))
