@@ -155,6 +155,24 @@ def test_with_dates_alone_a_repeat_or_a_list_shows_that_rows_are_incidents(secon
     assert len(log.client) == log.flow["changed"].sum() == 2
 
 
+def test_a_stray_list_does_not_make_every_dated_row_an_incident(tmp_path):
+    frame = pd.concat([BY_MEASURE, PLAIN[PLAIN["measure"].str.contains(";")].head(1)])
+    with pytest.raises(InputError, match="one incident or two"):
+        read_log(saved(tmp_path, frame.assign(time=frame["time"].dt.date)))
+
+
+def test_dates_that_were_moved_to_utc_are_still_dates(tmp_path):
+    days = PLAIN["time"].dt.normalize()
+    in_utc = days.dt.tz_localize("Europe/Amsterdam").dt.tz_convert("UTC")
+    assert PLAIN.assign(time=days).duplicated(["client", "time", "aggression"]).any()
+    assert len(read_log(saved(tmp_path, PLAIN.assign(time=in_utc))).client) == len(PLAIN)
+
+
+def test_a_label_that_is_no_longer_excluded_is_told_how_to_stay(tmp_path):
+    with pytest.raises(InputError, match="'preventive measures'.*measure_rewards.*-p excluded"):
+        read_log(saved(tmp_path, PLAIN), excluded=["seclusion"])
+
+
 def test_other_events_can_be_ignored_and_a_measure_needs_an_incident(tmp_path):
     names = [TALK, "va", "Intake", "gesprek", "pp"]
     times = pd.date_range("2020-01-01 10:00", periods=5)

@@ -5,6 +5,7 @@ import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from second_opinion.audit.flow import Flow
@@ -24,6 +25,7 @@ from second_opinion.tables.reader import (
 
 MAX_STATES = 25
 MAX_MEASURES = 40
+HOUR = pd.Timedelta(hours=1)
 SAME_TIME = ("merge", "separate")
 _SEPARATOR = re.compile("[;,|]")
 # After XES's own names come those that process-mining tools give them in tables.
@@ -127,18 +129,16 @@ def read_log(
     rows = rows.assign(client=pd.Series(client, table.frame.index))
     if "lifecycle" in rows and (rows["lifecycle"] != "complete").any():
         rows = log_rows.join_stages(rows, flow)
-    if rows["state"].isna().any():
+    has_measure_events = rows["state"].isna().any()
+    if has_measure_events:
         rows = log_rows.join_measure_events(rows, flow)
-        row_for_each_incident = True
-    else:
-        row_for_each_incident = any(len(cell) > 1 for cell in set(rows["measures"]))
 
     tied = rows.duplicated(log_rows.SAME_INCIDENT, keep=False).to_numpy()
     merged = tied & (same_time != "separate")
     if tied.any() and not same_time:
         on_dates = tied & _has_no_clock(table, date_order)[rows.index].to_numpy()
-        if not row_for_each_incident:
-            _refuse_if_either(table, rows[on_dates])
+        if not has_measure_events:
+            _refuse_if_either(table, rows, on_dates)
         merged = tied & ~on_dates
     if (tied & ~merged).any():
         step = "Take rows that share a client, a time and a kind for separate incidents"
@@ -205,7 +205,7 @@ def _labelled(
         raise table.error(None, "aggression", cause, remedy)
     # In an event log, an unknown label may as well be a measure.
     known = states if is_incident.all() and not is_event_log else measures | states
-    frame["state"] = match_labels(table, "aggression", activity[is_incident], known)
+    frame["state"] = _matched(table, "aggression", activity[is_incident], known)
     if not is_incident.any():
         remedy = f"Name that column with {example('columns', 'aggression', 'YOUR HEADER')}"
         raise table.error(None, "aggression", "it holds no kind of aggression", remedy)
@@ -226,6 +226,17 @@ def _labelled(
     return frame[flow.keep("Drop events that labels maps to nothing", "rows", wanted)]
 
 
+def _matched(table: Table, column: str, cells: pd.Series, known: Mapping[str, str]) -> pd.Series:
+    """``match_labels``, with a refusal that also says how to add a label."""
+    try:
+        return match_labels(table, column, cells, known)
+    except InputError as error:
+        raise InputError(
+            f"{error} To keep a label as it is, give it a reward with -p state_rewards or "
+            "-p measure_rewards; a measure can instead be named in -p excluded."
+        ) from None
+
+
 def _is_among(cells: pd.Series, known: Mapping[str, str], any_part: bool = False) -> pd.Series:
     """Which cells are a known label or, with ``any_part``, list one."""
     spellings = {spelling(label) for label in known if label}
@@ -243,7 +254,7 @@ def _listed(table: Table, column: str, cells: pd.Series, measures: Mapping[str, 
     distinct = cells.drop_duplicates()
     lines = distinct.str.replace(_SEPARATOR, "\n", regex=True)
     parts = distinct.where(_is_among(distinct, measures), lines).str.split("\n").explode()
-    labels = match_labels(table, column, parts, measures).fillna("")
+    labels = _matched(table, column, parts, measures).fillna("")
     listed = pd.Series(
         [tuple(filter(None, dict.fromkeys(cell))) for _, cell in labels.groupby(level=0)],
         dtype=object,
@@ -261,16 +272,24 @@ def _has_no_clock(table: Table, date_order: str) -> pd.Series:
         written = read_table(table.path, columns, rename=rename, date_order=date_order).frame[
             "time"
         ]
-    at_midnight = written == written.dt.normalize()
+    clock = written - written.dt.normalize()
+    # Moved to UTC, a midnight with summer time shows as just two clock times, an hour apart.
+    if "time" in table.zoned and clock.nunique() == 2 and clock.max() - clock.min() == HOUR:
+        return pd.Series(True, clock.index)
+    at_midnight = clock == pd.Timedelta(0)
     # A few incidents do happen at midnight.
     return at_midnight & (at_midnight.mean() > 0.1)
 
 
-def _refuse_if_either(table: Table, rows: pd.DataFrame) -> None:
-    """Refuse rows of one client, day and kind that could be the measures of a single incident."""
-    distinct = rows.drop_duplicates([*log_rows.SAME_INCIDENT, "measures"])
+def _refuse_if_either(table: Table, rows: pd.DataFrame, tied: np.ndarray) -> None:
+    """Refuse ``tied`` rows of one client, day and kind that could be one incident's measures.
+
+    They are not, if the log is at least as apt to list several measures in one cell.
+    """
+    distinct = rows[tied].drop_duplicates([*log_rows.SAME_INCIDENT, "measures"])
     further = distinct.index[distinct.duplicated(log_rows.SAME_INCIDENT)]
-    if len(further):
+    lists = (rows["measures"].map(len) > 1).sum()
+    if len(further) > lists:
         raise table.error(
             further[0],
             "time",
