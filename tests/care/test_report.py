@@ -55,11 +55,19 @@ def test_a_better_measure_comes_first_and_holds_for_other_clients(tmp_path):
     assert 0 < lead["low"] < 8 < lead["high"]
 
 
+@pytest.mark.parametrize(("better", "warned"), [(NONE, True), ("distract client", False)])
+def test_advice_to_do_nothing_carries_its_warning_above_the_table(better, warned, tmp_path):
+    report = run_report(write_log(tmp_path, planted({TALK: (0.7, 0.3), better: (0.3, 0.75)})))
+    opening = str(report.page).partition("<table")[0]
+    assert "did better" in opening and "did not confirm" not in opening
+    assert ("no reason to leave one unanswered" in opening) == warned
+
+
 def test_a_cost_can_outweigh_a_gain_and_the_report_says_when_it_would_not(tmp_path):
     rows = planted({TALK: (0.6, 0.6), FORCE: (0.4, 0.75)}, clients=150)
     gate = analyse(read_log(write_log(tmp_path, rows)), draws=200)
     assert gate.table("answer")[["best", "rival"]].to_numpy().tolist() == [[TALK, FORCE]]
-    assert gate.table("settings", setting="free measures")["best"].item() == FORCE
+    assert gate.table("settings", setting="no costs for measures")["best"].item() == FORCE
     assert gate.table("settings", setting="doubled costs")["best"].item() == TALK
 
 

@@ -29,7 +29,7 @@ from second_opinion.errors import InputError
 BANDS = 20  # a probability is given as the foot of its band, one of this many
 VARIANTS = 5  # for each policy
 GAPS = (3, 7, 14, 28)
-COSTS = {"free measures": 0, "halved costs": 0.5, "doubled costs": 2}
+COSTS = {"no costs for measures": 0, "halved costs": 0.5, "doubled costs": 2}
 
 
 def analyse(

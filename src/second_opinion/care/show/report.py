@@ -4,7 +4,7 @@ import pandas as pd
 
 from second_opinion.audit.disclosure import SMALLEST, Gate
 from second_opinion.care.checks.own_data import BANDS
-from second_opinion.care.mdp import TAU
+from second_opinion.care.mdp import NO_MEASURE, TAU
 from second_opinion.care.show.graph import graph
 from second_opinion.care.show.names import state_name
 from second_opinion.report.markup import interval
@@ -13,6 +13,8 @@ from second_opinion.report.page import Page, shows
 page = Page("own")
 SURE = 0.95
 LIKELY = 0.8
+#: The steps of the flow that can remove nothing.
+ONLY_COUNTS = ("Rows read", "Cut into episodes")
 
 
 def _percent(share: float) -> str:
@@ -43,10 +45,13 @@ def _aggression(gate: Gate) -> pd.DataFrame:
     return states[states["state"] != TAU]
 
 
+def _likely_changes(rows: pd.DataFrame) -> pd.DataFrame:
+    return rows[(rows["best"] != rows["usual"]) & (rows["probability"] >= LIKELY)]
+
+
 def _headline(rows: pd.DataFrame) -> str:
-    changes = rows[rows["best"] != rows["usual"]]
     sentences = []
-    for row in changes[changes["probability"] >= LIKELY].itertuples():
+    for row in _likely_changes(rows).itertuples():
         verb = "did better" if row.probability >= SURE else "may have done better"
         sentences.append(
             f"After {state_name(str(row.state))}, “{row.best}” {verb} than the usual "
@@ -66,6 +71,26 @@ def _against(row: pd.Series) -> str:
     return f"{_band(row['probability'])}, against {rival} ({row['rival clients']:,} clients)"
 
 
+def _cautions(gate: Gate, rows: pd.DataFrame) -> list[str]:
+    """What a reader must know before acting on a change that the headline names."""
+    changes = _likely_changes(rows)
+    if changes.empty:
+        return []
+    cautions = []
+    if (changes["best"] == NO_MEASURE).any():
+        cautions.append(
+            "Staff may take no measure just when an incident is mild, so this is no reason to "
+            "leave one unanswered."
+        )
+    judged = gate.tables["held out"]
+    if not (judged.loc[judged["rival"] == "usual", "low"] > 0).any():
+        cautions.append("The check on held-out clients, below, did not confirm a gain.")
+    others = gate.tables["settings"].merge(changes, on="state", suffixes=("", " now"))
+    if (others["best"] != others["best now"]).any():
+        cautions.append("Under some other settings, another measure comes first.")
+    return cautions
+
+
 def answer(gate: Gate) -> None:
     """The finding in words, and each kind of aggression's usual and best supported measure."""
     rows = gate.table("answer")
@@ -75,6 +100,8 @@ def answer(gate: Gate) -> None:
         "clients. It shows what followed each measure, which need not be what the measure caused.",
         lead=_headline(rows),
     )
+    if cautions := _cautions(gate, rows):
+        page.say(" ".join(cautions), lead="Take care.")
     table = pd.DataFrame(
         {
             "After": rows["state"].map(state_name),
@@ -88,7 +115,8 @@ def answer(gate: Gate) -> None:
         table,
         f"Of the measures that at least {SMALLEST} clients had, the commonest and the best. Where "
         "they are the same, it is set against the runner-up. Better means fewer and milder later "
-        "incidents, net of the measure's cost. Every count here is rounded to tens.",
+        "incidents, net of a cost for restricting the client. Counts are rounded to tens, so 10 "
+        f"stands for {SMALLEST} to 14.",
     )
     kinds = _aggression(gate)
     unanswered = kinds[~kinds["state"].isin(rows["state"])]
@@ -106,10 +134,15 @@ def flow(gate: Gate, gap_days: float) -> None:
         "that one is left out. An empty measure is taken as unknown, and its episode is left out "
         "too. Different kinds of aggression at the same time keep the order of the file."
     )
-    page.flow(
-        gate.table("flow"),
-        f"From the file to the episodes analysed. Counts are rounded to tens; “<{SMALLEST}” may be "
-        "none.",
+    steps = gate.table("flow")
+    of_episodes = steps["unit"] == "episodes"
+    table = steps[~of_episodes].copy()
+    changes = table["removed or changed"].astype(object).map(page.count)
+    table["removed or changed"] = changes.mask(table["step"].isin(ONLY_COUNTS), "")
+    page.table(
+        table,
+        f"From the file to the {page.count(steps.loc[of_episodes, 'remaining'].iloc[-1])} episodes "
+        f"analysed. Counts are rounded to tens; “<{SMALLEST}” may be none.",
     )
 
 
