@@ -89,7 +89,6 @@ show.diagram()
 # $$P(s, a, s') = \frac{n(s, a, s')}{n(s, a)} \tag{1}$$
 
 # %% tags=["method"]
-from bisect import bisect
 from collections import Counter
 from itertools import pairwise
 
@@ -159,6 +158,9 @@ report.verdicts(results, "from-incidents-to-episodes")
 #
 # The rewards are judgements, not measurements. The paper bases them on a scale of severity.
 
+# %%
+show.rewards(results)
+
 
 # %% tags=["method"]
 def reward_table(rewards, states, measures):
@@ -169,7 +171,9 @@ def reward_table(rewards, states, measures):
 
 
 # %%
-show.rewards(results)
+mdp = care.published_mdp(care.make_rewards(state_rewards, measure_rewards))
+r = reward_table(mdp.rewards, mdp.states, mdp.measures)
+show.agreement(r, mdp.step_rewards[0], "rewards")
 
 # %% [markdown]
 # The **current** policy stands for usual practice. On the published counts it is the one that the
@@ -183,7 +187,7 @@ show.process_map(results)
 #
 # The paper goes straight to learning. But four states can be solved exactly, which gives us a
 # yardstick. Let a policy take the measure $\pi(s)$ in state $s$. Its expected return from there,
-# $v(s)$, satisfies one linear equation for each state, with $v(\text{Tau}) = 0$:
+# $v(s)$, is zero at `Tau`, and satisfies one linear equation for each other state:
 #
 # $$v(s) = \sum_{s'} P(s, \pi(s), s')\,[\,r + \gamma\,v(s')\,] \tag{3}$$
 #
@@ -207,7 +211,7 @@ def evaluate(P, r, policy, gamma):
 
 def policy_iteration(P, r, gamma=1):
     """The best measure in each state, and its values."""
-    policy = P[:, :, -1].argmax(axis=1)  # begin with the measures likeliest to end in Tau
+    policy = P[:, :, -1].argmax(axis=1)  # at first, the likeliest to end in Tau
     while True:
         v = evaluate(P, r, policy, gamma)
         q = (P * (r + gamma * np.append(v, 0))).sum(axis=2)  # (4)
@@ -218,16 +222,14 @@ def policy_iteration(P, r, gamma=1):
 
 
 # %%
-mdp = care.published_mdp(care.make_rewards(state_rewards, measure_rewards))
 P = chances(mdp.counts)
-r = reward_table(mdp.rewards, mdp.states, mdp.measures)
-
 policy, v = policy_iteration(P, r)
-show.advice(mdp, policy, "On the published counts, policy iteration")
+show.advice(mdp, policy, "policy iteration")
 show.agreement(v, care.state_values(mdp, care.optimal_policy(mdp)), "values")
 
 # %% [markdown]
 # "Optimal" here means best for these counts and these rewards. It does not mean best for clients.
+# And the most frequent measures in these counts need not be those of the paper's own log.
 
 # %%
 show.fixed_policies(results)
@@ -237,15 +239,18 @@ report.verdicts(results, "the-exact-solution")
 # ### The two learners
 #
 # A learner does not see $P$. It plays episodes in a simulator, and keeps an estimate $Q(s, a)$ of
-# each measure's worth. With chance $\varepsilon$ it explores:
+# each measure's worth. With chance $\varepsilon$ it explores, by taking any measure at random.
+# Otherwise it takes
 #
-# $$a = \begin{cases} \text{any measure} & \text{with chance } \varepsilon \\ \arg\max_a Q(s, a) &
-# \text{otherwise} \end{cases} \tag{5}$$
+# $$a = \arg\max_a Q(s, a) \tag{5}$$
 
 
 # %% tags=["method"]
+from bisect import bisect
+
+
 class Simulator:
-    """Draws episodes from an MDP. Plain lists are quicker than arrays, one item at a time."""
+    """Draws episodes from an MDP. For one item at a time, lists beat arrays."""
 
     def __init__(self, mdp, rng):
         self.random = rng.random
@@ -273,24 +278,26 @@ def choose(values, epsilon, world):
     if not values:
         return None
     u = world.random()
-    if u < epsilon:  # (5); u / epsilon is again uniform, so it can pick the measure
+    if u < epsilon:  # then u / epsilon is uniform too, so it can pick the measure
         return list(values)[int(u / epsilon * len(values))]
-    return max(values, key=values.get)
+    return max(values, key=values.get)  # (5)
 
 
 # %% [markdown]
-# After each step, it moves its estimate a share $\alpha$ of the way towards what it has just seen.
+# After each step, it moves its estimate a share $\alpha$ of the way towards a target $y$:
+#
+# $$Q(s, a) \mathrel{+}= \alpha\,[\,y - Q(s, a)\,] \tag{6}$$
+#
+# The learners differ only in that target.
 # [Q-learning](../book/reference/glossary.md#term-Q-learning) assumes that the best measure comes
 # next:
 #
-# $$\begin{aligned} Q(s, a) \mathrel{+}= \alpha\,[\,&r + \gamma \max_{a'} Q(s', a') \\ &- Q(s, a)\,]
-# \end{aligned} \tag{6}$$
+# $$y = r + \gamma \max_{a'} Q(s', a') \tag{7}$$
 #
 # [SARSA](../book/reference/glossary.md#term-SARSA) uses the measure $a'$ that it really takes next,
 # exploring or not:
 #
-# $$\begin{aligned} Q(s, a) \mathrel{+}= \alpha\,[\,&r + \gamma\,Q(s', a') \\ &- Q(s, a)\,]
-# \end{aligned} \tag{7}$$
+# $$y = r + \gamma\,Q(s', a') \tag{8}$$
 
 
 # %% tags=["method"]
@@ -301,8 +308,8 @@ def q_learning(world, alpha, gamma, epsilon, episodes):
         while s != world.tau:
             a = choose(Q[s], epsilon, world)
             r, s_next = world.step(s, a)
-            later = max(Q[s_next].values(), default=0)
-            Q[s][a] += alpha * (r + gamma * later - Q[s][a])  # (6)
+            y = r + gamma * max(Q[s_next].values(), default=0)  # (7)
+            Q[s][a] += alpha * (y - Q[s][a])  # (6)
             s = s_next
     return Q[:-1]
 
@@ -315,8 +322,8 @@ def sarsa(world, alpha, gamma, epsilon, episodes):
         while s != world.tau:
             r, s_next = world.step(s, a)
             a_next = choose(Q[s_next], epsilon, world)
-            later = Q[s_next].get(a_next, 0)
-            Q[s][a] += alpha * (r + gamma * later - Q[s][a])  # (7)
+            y = r + gamma * Q[s_next].get(a_next, 0)  # (8)
+            Q[s][a] += alpha * (y - Q[s][a])  # (6)
             s, a = s_next, a_next
     return Q[:-1]
 
@@ -332,7 +339,7 @@ settings = care.Settings(alpha, gamma, epsilon, episodes)
 for name, learner in {"q-learning": q_learning, "sarsa": sarsa}.items():
     world = Simulator(mdp, np.random.default_rng(seed_for(seed, name)))
     Q = learner(world, alpha, gamma, epsilon, episodes)
-    show.advice(mdp, [max(row, key=row.get) for row in Q], f"This one {name} agent")
+    show.advice(mdp, [max(row, key=row.get) for row in Q], name)
 
     agent = care.learn(mdp, name, settings, seed=seed)
     show.agreement([list(row.values()) for row in Q], agent.q[0], "values of Q")
@@ -345,7 +352,8 @@ for name, learner in {"q-learning": q_learning, "sarsa": sarsa}.items():
 # ### Tuning
 #
 # The paper's search tries five values of $\gamma$, then of $\varepsilon$, then of $\alpha$, and
-# keeps each winner for the next round.
+# keeps each winner for the next round. Our MDP is not quite the paper's, so our search may rightly
+# choose other values.
 
 # %%
 show.search(results)
@@ -385,6 +393,7 @@ show.learned(results)
 
 # %%
 show.variants(results)
+show.starts(results)
 report.verdicts(results, "policies-and-variants")
 
 # %% [markdown]
@@ -445,6 +454,7 @@ show.best_trained(results)
 # A verdict on the paper has to hold under both readings.
 
 # %%
+show.readings(results)
 report.verdicts(results, "which-agent-is-the-best-trained")
 
 # %% [markdown]
@@ -518,10 +528,9 @@ report.verdicts(results, "do-the-rewards-decide")
 # %% [markdown]
 # ### Does the preprocessing decide?
 #
-# We change one rule at a time, rebuild the MDP, and solve it. Compare the measures, not the
-# returns: another gap makes other episodes. Where two measures score alike, a small change can swap
-# them. The simulated log has the nine days built in, so only a real one can say whether nine is
-# right.
+# We change one rule at a time, rebuild the MDP, and solve it. Where two measures score alike, a
+# small change can swap them. The simulated log has the nine days built in, so only a real one can
+# say whether nine is right.
 
 # %%
 show.by_rules(results)
@@ -597,7 +606,7 @@ show.briefing(results)
 
 # %% [markdown] tags=["exercise"]
 # **1. The cost of force.** Write `episode_return`, the expected return of an episode under a policy
-# that gives the number of one measure for each state. Solve
+# given as a list, with the position of one measure for each state. Solve
 # $v(s) = \sum_{s'} P(s, \pi(s), s')\,[\,r + v(s')\,]$ with $v(\text{Tau}) = 0$, and weigh the
 # values by the start states. What does always holding with force return?
 
@@ -628,7 +637,7 @@ def episode_return(P, R, starts, policy):
 
 # %% tags=["check"]
 assert episode_return(P, R, starts, force) is not None, "Return a number."
-assert round(episode_return(P, R, starts, [0, 0, 1, 0]), 2) == -1.89, "The current policy."
+assert round(episode_return(P, R, starts, [0, 0, 1, 0]), 2) == -1.89, "Current policy."
 assert round(episode_return(P, R, starts, force), 2) == -8.04
 
 # %% [markdown] tags=["exercise"]
@@ -688,7 +697,7 @@ def expected_target(r, values, gamma, epsilon):
 
 # %% tags=["check"]
 assert expected_target(1, [], gamma=0.5, epsilon=0.25) == 1, "Nothing follows Tau."
-assert expected_target(-1, [2, -6], gamma=0.5, epsilon=0) == 0, "This is Q-learning's target."
+assert expected_target(-1, [2, -6], gamma=0.5, epsilon=0) == 0, "As in Q-learning."
 assert expected_target(-1, [2, -6], gamma=0.5, epsilon=0.25) == -0.5
 
 # %% [markdown] tags=["exercise"]
@@ -720,7 +729,7 @@ assert estimate([4, 8], lambda n: 0.5) == 5
 decaying = [estimate(outcomes, lambda n: 1 / n) for outcomes in trainings]
 assert np.allclose(decaying, trainings.mean(axis=1)), "A rate of 1 / n gives the mean."
 fixed = [estimate(outcomes, lambda n: 0.2) for outcomes in trainings]
-assert 0.7 < np.std(fixed) < 1, "After 1,000 outcomes, the noise is still four times that gap."
+assert 0.7 < np.std(fixed) < 1, "The noise stays at four times that gap."
 
 # %% [markdown] tags=["exercise"]
 # **5. A policy's value without a model.** Write weighted importance sampling, $\sum w\,G / \sum w$.

@@ -22,8 +22,10 @@ from .rerun import learning_curves as learning_curves
 from .rerun import long_episodes as long_episodes
 from .rerun import played as played
 from .rerun import search as search
+from .rerun import starts as starts
 from .rerun import variants as variants
 from .seeds import best_trained as best_trained
 from .seeds import p_values as p_values
+from .seeds import readings as readings
 from .seeds import regret_curves as regret_curves
 from .seeds import single_trainings as single_trainings

@@ -22,7 +22,7 @@ def gains(results: Results) -> None:
     page.figure(
         figures.forest(rows, "Gain in return over the current policy", 0, width=6.4),
         f"Paired differences, with 95% intervals over {results.parameters['draws']:,} draws of the "
-        "MDP. Left of the line is worse. The two learners are the one rerun's agents.",
+        "MDP. Left of the line is worse. The two learners are the agents of our one rerun.",
         "A dot and an interval for each policy's difference from the current policy.",
     )
     returns = results.select(metric="exact_return")[["model", "estimate", "low", "high"]]
@@ -58,6 +58,7 @@ def measure_gains(results: Results) -> None:
 def coverage(results: Results) -> None:
     """How often each kind of interval held the truth."""
     table = results.table("coverage")
+    table["method"] = table["method"].str.capitalize()
     Page("simulated").table(
         table.drop(columns="n"),
         f"The share of {table['n'].max():,} logs of the paper's size whose interval holds the "
@@ -81,17 +82,26 @@ def held_out(results: Results) -> None:
     page.download(results.table("held_out"), "held-out", text)
 
 
+def _departures(best: pd.Series, current: pd.Series) -> str:
+    changes = [
+        f"“{names.short(measure)}” after {names.state_name(str(state))}"
+        for state, measure in best[best != current].items()
+    ]
+    if not changes:
+        return "The current policy is the best."
+    return f"The best policy changes to {'; '.join(changes)}."
+
+
 @shows
 def by_rewards(results: Results) -> None:
     """Sliders for the two judgements in the rewards, and the policy that is then optimal."""
     grid = results.table("by_rewards").set_index(["costs", "penalties"]).drop(columns="return")
     usual = results.table("policies", policy="current").iloc[0][grid.columns]
-    frames: dict[tuple[float, float], pd.DataFrame | str] = {}
+    frames: dict[tuple[float, float], str] = {}
     for factors in pd.MultiIndex.from_product([COSTS, PENALTIES]):
         frames[factors] = "With these rewards it pays to prolong an episode for ever."
         if factors in grid.index:
-            table = pd.DataFrame({"best measure": grid.loc[factors], "current": usual})
-            frames[factors] = table.rename(index=names.STATES).reset_index(names="after")
+            frames[factors] = _departures(grid.loc[factors], usual)
     controls = {"Cost of measures ×": COSTS, "Penalty for aggression ×": PENALTIES}
     caption = "The optimal policy as the rewards are scaled."
     page_of(results).explorer(controls, frames, caption, start=(1, 1))
@@ -101,10 +111,9 @@ def by_rewards(results: Results) -> None:
 def by_rules(results: Results) -> None:
     """The optimal policy of the simulated log under other preprocessing."""
     Page("simulated").table(
-        names.policies(results.table("by_rule")),
-        "The optimal policy and its return when the gap, the choice among several measures, or "
-        "the length filter changes.",
-        digits=2,
+        names.policies(results.table("by_rule").drop(columns="return")),
+        "The optimal policy when the gap, the choice among several measures, or the length filter "
+        "changes.",
     )
 
 

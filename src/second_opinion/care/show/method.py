@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 
 from second_opinion.audit.results import Results
-from second_opinion.care.mdp import MDP
+from second_opinion.care.mdp import MDP, TAU
 from second_opinion.care.show import names
 from second_opinion.care.show.graph import graph
 from second_opinion.care.show.overview import page_of
@@ -39,7 +39,7 @@ def diagram() -> None:
         "log": ((0.5, 0.94), "Log: client, time, aggression, measure", style.BLUE),
         "episodes": ((0.5, 0.80), "Episodes of steps (s, a, s′), ending in Tau", style.BLUE),
         "mdp": ((0.5, 0.64), "MDP: chances P from the counts (1),\nrewards r (2)", style.BLUE),
-        "learner": ((0.24, 0.31), "Q-learning, SARSA:\nlearn Q by trial (5–7)", style.RED),
+        "learner": ((0.24, 0.31), "Q-learning, SARSA:\nlearn Q by trial (5–8)", style.RED),
         "solver": ((0.78, 0.31), "Policy iteration:\nsolve exactly (3, 4)", style.GREEN),
         "policy": ((0.5, 0.07), "Policies, compared with\ncurrent practice", style.BLACK),
     }
@@ -61,7 +61,7 @@ def diagram() -> None:
     Page("illustration").figure(
         figure,
         "The method, after the paper's Figure 1, with the numbers of the equations below. The "
-        "learners (red) are the paper's. The exact solution (green) is our yardstick.",
+        "learners (left) are the paper's. The exact solution (right) is our yardstick.",
         "A log becomes episodes and then an MDP. Learners play it, and a solver solves it. Their "
         "policies are compared with current practice.",
     )
@@ -80,14 +80,16 @@ def advice(mdp: MDP, measures: Sequence[int], who: str) -> None:
     """Say which of the MDP's measures a live example chose in each state."""
     pairs = zip(mdp.states, measures, strict=True)
     chosen = [f"{names.short(mdp.measures[a])} after {state}" for state, a in pairs]
-    Page("illustration").say(f"{who} chooses: {'; '.join(chosen)}.")
+    Page("illustration").say(
+        f"On the published counts, {style.label(who)} chooses: {'; '.join(chosen)}."
+    )
 
 
 @shows
 def rewards(results: Results) -> None:
     """The paper's Table 3, as this run has it."""
     table = results.table("rewards")
-    table["name"] = table["name"].map(names.state_name)
+    table["name"] = table["name"].replace(TAU, "calm (Tau)").map(names.state_name)
     grouped = table.groupby(["kind", "reward"], sort=False)["name"].agg(", ".join).reset_index()
     Page("settings").table(
         grouped[["name", "kind", "reward"]],
@@ -107,8 +109,8 @@ def process_map(results: Results) -> None:
     page.figure(
         graph(current, taken),
         f"What follows each state under the current policy, from {taken['count'].sum():,} counted "
-        "steps. Green arrows end the episode. Chances below 5% are left out.",
-        "A box for each state around Tau, joined by arrows labelled with their chances.",
+        "steps. Green arrows lead to calm, Tau. Chances below 5% are left out.",
+        "A box for each state around calm, joined by arrows labelled with their chances.",
     )
     page.download(transitions, "transitions", "The whole MDP:")
 

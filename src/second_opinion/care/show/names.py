@@ -7,7 +7,7 @@ STATES = {
     "po": "aggression against objects",
     "sib": "self-injury",
     "pp": "aggression against people",
-    "Tau": "calm (Tau)",
+    "Tau": "calm",
 }
 SHORT = {
     "talk to the client": "talk",

@@ -27,13 +27,13 @@ def _estimate(results: Results, model: str, metric: str) -> float:
 def _optimum(results: Results) -> str:
     """How the best policy compares with the current one, and how sure that is."""
     lead = _estimate(results, "optimal", "gain_over_current")
-    text = f"{SUBJECTS[page_of(results).data]}, the best policy can be worked out exactly. "
+    text = f"{SUBJECTS[page_of(results).data]}, we work out the best-scoring policy exactly. "
     if lead < 1e-6:
-        text += "By the chosen rewards it is the one given as current practice"
+        text += "It is current practice itself"
     else:
-        text += f"By the chosen rewards it scores {lead:.2f} an episode above current practice"
+        text += f"It scores {lead:.2f} an episode above current practice"
     for chance in results.select(metric="chance_optimal")["estimate"]:  # none in an old record
-        text += f", which is best in {chance:.0%} of the models that the counts leave plausible"
+        text += f", which has a {chance:.0%} chance of being best, given the noise in the counts"
     return f"{text}."
 
 
@@ -41,16 +41,17 @@ def _learners(results: Results) -> str:
     """How often one training finds the best policy, and how often the best of 100 does."""
     share = _estimate(results, "q-learning", "share_optimal")
     alpha = results.parameters["alpha"]
-    text = f"One training of Q-learning at a learning rate of {alpha:g} finds it in {share:.0%} "
-    text += "of seeds."
+    text = f"At a learning rate of {alpha:g}, Q-learning finds the best policy in {share:.0%} of "
+    text += "single trainings."
     if "best_trained" not in results.tables:
         return text
     best = _estimate(results, "optimal", "gain_over_current")
     picked = results.table("best_trained", learner="q-learning")
     hits = (picked["estimate"] > best - 1e-6).groupby(picked["reading"]).mean()
     return (
-        f"{text} The best of 100 trainings does in {hits['by-training']:.0%} of repeats if it is "
-        f"picked by its training score, and in {hits['by-evaluation']:.0%} if by evaluation."
+        f"{text} The paper keeps its best-trained agent. The best of 100 has that policy "
+        f"{hits['by-training']:.0%} of the time if it is picked by its score in training, and "
+        f"{hits['by-evaluation']:.0%} if by a test afterwards."
     )
 
 
@@ -73,13 +74,15 @@ def answer(results: Results) -> None:
 def found(results: Results) -> None:
     """The chapter's opening."""
     page = page_of(results)
-    page.say(f"{_optimum(results)} {_learners(results)}", lead="What we found.")
+    page.say(_optimum(results), lead="What we found.")
+    page.say(_learners(results))
     share = _estimate(results, "q-learning", "share_va_no_measure")
     chance = _estimate(results, "optimal", "chance_va_no_measure")
     page.say(
         f"The paper's Q-learning suggests no measure after verbal aggression. So do {share:.0%} "
-        f"of our single trainings, and the counts give that a chance of {chance:.0%} of being "
-        "best. No count of incident reports can show that a measure causes what follows it."
+        f"of our single trainings, and the counts give that a {chance:.0%} chance of being best. "
+        "The scores rest on judgements of severity, and no count of incident reports can show that "
+        "a measure causes what follows it."
     )
 
 

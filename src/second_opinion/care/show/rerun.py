@@ -62,18 +62,18 @@ def learning_curves(results: Results) -> None:
     """The return by episode of training, between the random and the optimal policy's."""
     curves = results.table("learning_curves").set_index("episode")
     figure, axes = style.subplots(figsize=(6.4, 2.9))
-    for learner in LEARNERS:
-        axes.plot(curves[learner], color=style.colour(learner), label=style.label(learner))
+    for learner, line in zip(LEARNERS, ("-", "--"), strict=True):
+        axes.plot(curves[learner], line, color=style.colour(learner), label=style.label(learner))
     for name in ("optimal", "random"):
         value = results.row(model=name, metric="exact_return")["estimate"]
-        axes.axhline(value, color=style.colour(name), ls="--", lw=1.2, label=style.label(name))
+        axes.axhline(value, color=style.colour(name), ls=":", lw=1.8, label=style.label(name))
     axes.set(xlabel="Training episode", ylabel="Return of an episode")
     figure.legend(loc="outside upper center", ncols=4)
     page_of(results).figure(
         figure,
         f"Return during training at the chosen settings, averaged over {AGENTS} agents and blocks "
         "of episodes. Part of the gap to the optimum is the price of exploring.",
-        "Two learning curves between dashed lines for the random and the optimal policy.",
+        "Two learning curves between dotted lines for the random and the optimal policy.",
     )
 
 
@@ -104,7 +104,8 @@ def learned(results: Results) -> None:
     """The paper's Table 5."""
     page_of(results).table(
         names.policies(results.table("learned", episodes="all").drop(columns="episodes")),
-        "Each policy's measures, as in the paper's Table 5. This is one seed's result.",
+        "Each policy's measures, as in the paper's Table 5. This is one seed's result, with the "
+        "best agents picked by their training return.",
         digits=2,
     )
 
@@ -124,6 +125,17 @@ def variants(results: Results) -> None:
 
 
 @shows
+def starts(results: Results) -> None:
+    """How the way that episodes start decides which variants are the commonest."""
+    current = results.table("current").iloc[0]
+    page_of(results).say(
+        f"Of the current policy's four commonest variants, {current['one step, observed starts']} "
+        f"are single steps with the observed starts, and {current['one step, equal starts']} if "
+        "episodes start equally often in every state. In the paper, all four are."
+    )
+
+
+@shows
 def long_episodes(results: Results) -> None:
     """The paper's additional analysis, in one table."""
     page = Page("simulated")
@@ -133,5 +145,5 @@ def long_episodes(results: Results) -> None:
         f"{results.parameters['min_length']} or more incidents. {_chosen(results, 'long')}",
         digits=2,
     )
-    for name, text in {"played": "Played returns:", "variants": "Variants:"}.items():
+    for name, text in {"played": "Their played returns:", "variants": "Their variants:"}.items():
         page.download(results.table(name, episodes="long"), f"long-episodes-{name}", text)

@@ -4,8 +4,10 @@ import numpy as np
 import pandas as pd
 
 from second_opinion.audit.results import Results
+from second_opinion.care.checks.best_trained import READINGS
 from second_opinion.care.checks.claims import AS_GOOD, MARGIN
 from second_opinion.care.experiment import AGENTS, RUN_LENGTH
+from second_opinion.care.mdp import NO_MEASURE
 from second_opinion.care.show.overview import page_of
 from second_opinion.care.show.rerun import bands
 from second_opinion.report import style
@@ -90,6 +92,23 @@ def best_trained(results: Results) -> None:
         "that give each answer, when each is judged alone by its 95% interval.",
     )
     page.download(picked, "best-trained", "Each repeat's policy:")
+
+
+@shows
+def readings(results: Results) -> None:
+    """The paper's qualitative findings, under each reading of "best-trained"."""
+    for reading in READINGS:
+        picked = results.table("best_trained", reading=reading)
+        differences = picked.groupby("seed")["differences"].sum().median()
+        verbal = picked.loc[picked["learner"] == "q-learning", "va"] == NO_MEASURE
+        self_injury = picked.loc[picked["learner"] == "sarsa", "sib"] == NO_MEASURE
+        page_of(results).say(
+            f"the two agents differ from current practice in a median of {differences:g} of their "
+            f"eight measures. Q-learning suggests no measure after verbal aggression in "
+            f"{verbal.mean():.0%} of repeats, and SARSA after self-injury in "
+            f"{self_injury.mean():.0%}.",
+            lead=f"Picked {reading.replace('-', ' ')},",
+        )
 
 
 @shows
