@@ -1,0 +1,46 @@
+"""How the text rules read hard fragments on which they were not revised.
+
+A language model wrote and labelled ``fragments.csv`` after the rules were finished. Whoever revises
+the rules on one of these fragments must move them all to the tests, and write new ones.
+"""
+
+from pathlib import Path
+
+import pandas as pd
+
+from second_opinion.crt.data.findings import extract_findings
+
+RIGHT, NO_VALUE, WRONG = "right", "no value", "wrong value"
+
+
+def _written(value: float | bool) -> str:
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    return f"{value:g}"
+
+
+def read_as_labelled(text: str, label: str) -> str:
+    """The text's own value of each concept in ``label``, in its form: "lvef 25, lbbb none"."""
+    first: dict[str, str] = {}
+    for finding in extract_findings(text):
+        if not finding.historical:
+            first.setdefault(finding.concept, _written(finding.value))
+    concepts = [item.split()[0] for item in label.split(", ")]
+    return ", ".join(f"{concept} {first.get(concept, 'none')}" for concept in concepts)
+
+
+def outcome(read: str, label: str) -> str:
+    """``RIGHT`` if every value is; ``WRONG`` if any differs; ``NO_VALUE`` if some are missing."""
+    mistakes = set(read.split(", ")) - set(label.split(", "))
+    if not mistakes:
+        return RIGHT
+    return NO_VALUE if all(mistake.endswith(" none") for mistake in mistakes) else WRONG
+
+
+def scored_fragments() -> pd.DataFrame:
+    """Each fragment's ``kind, text, label, read, outcome``; ⏎ is a line end and ⇥ a tab."""
+    table = pd.read_csv(Path(__file__).with_name("fragments.csv"), dtype=str)
+    texts = table["text"].str.replace("⏎", "\n").str.replace("⇥", "\t")
+    table["read"] = list(map(read_as_labelled, texts, table["label"]))
+    table["outcome"] = list(map(outcome, table["read"], table["label"]))
+    return table
