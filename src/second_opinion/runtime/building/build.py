@@ -53,7 +53,7 @@ def _relink(text: str) -> str:
 
 def _term(link: re.Match[str]) -> str:
     glossary = (ROOT / "book" / "reference" / "glossary.md").read_text("utf-8")
-    terms = {line.replace(" ", "-"): line for line in glossary.splitlines()}
+    terms = {"-".join(re.findall(r"\w+", line)): line for line in glossary.splitlines()}
     return f"{{term}}`{link[1]} <{terms.get(link[2], link[2])}>`"
 
 
