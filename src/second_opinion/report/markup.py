@@ -88,7 +88,7 @@ def table(frame: pd.DataFrame, digits: int = 3, private: bool = False) -> str:
         if name in ("model", "policy"):
             cells = [style.label(cell) for cell in cells]
         width += min(max(map(len, [*cells, *str(name).split()]), default=0), 30) + 3
-        kind = "so-number" if all(cell[:1] in "0123456789−-+–<" for cell in cells) else "so-text"
+        kind = "so-number" if all(cell[:1] in "0123456789−-+–<>" for cell in cells) else "so-text"
         head.append(f'<th scope="col" class="{kind}">{escape(str(name).replace("_", " "))}</th>')
         columns.append([f'<td class="{kind}">{_cell(cell)}</td>' for cell in cells])
     body = "".join(f"<tr>{''.join(row)}</tr>" for row in zip(*columns, strict=True))

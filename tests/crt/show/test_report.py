@@ -38,7 +38,13 @@ def test_three_tables_and_the_fewest_patients_are_enough(tmp_path):
     tables["patients"][:11] = [(*row[:4], "2011-06-01") for row in tables["patients"][:11]]
     page = run(cohort=str(folders.write(tmp_path, **tables)))
     assert "about 20 patients" in page.p.text
-    for words in ("Withheld:", "The cohort is small", "no table of diagnoses", "QRS duration"):
+    for words in (
+        "Withheld:",
+        "no pictograph",
+        "The cohort is small",
+        "no table of diagnoses",
+        "QRS duration",
+    ):
         assert words in page.text
     assert "nan" not in page.text.lower().split()
 
@@ -59,6 +65,7 @@ def test_no_identifier_phrase_date_or_path_reaches_the_page(tmp_path, capfd):
 @pytest.mark.slow
 def test_a_users_classifier_and_a_second_cohort_are_reported(tmp_path, hospital):
     overrides, markers = marked.write(tmp_path)
+    (tmp_path / "zqfolder/definitions.csv").unlink()  # it renames a guideline criterion
     marked.write_tables(hospital.tables, tmp_path / "first")
     (tmp_path / "mine.py").write_text("from sklearn.naive_bayes import GaussianNB as Bayes\n")
     page = run(
@@ -68,5 +75,6 @@ def test_a_users_classifier_and_a_second_cohort_are_reported(tmp_path, hospital)
     )
     assert "Whole record, always Bayes" in page.text
     assert "The frozen models were tested on about" in page.select("p")[3].text
+    assert [h2.text for h2 in page.select("h2")] == ["The second cohort"]
     assert "This is one cohort" not in page.text
     assert [marker for marker in [*markers, "mine.py"] if marker in everything(page)] == []

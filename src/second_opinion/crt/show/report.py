@@ -71,8 +71,10 @@ def answer(gate: Gate) -> None:
     if settings["validated"]:
         page.say(_second_answer(gate, rival), lead="In the second cohort.")
 
-    rows = gate.table("auroc").set_index("model").loc[[CHOSEN, rival]].reset_index()
-    rows["label"] = rows["model"].map(name_of)
+    rows = _both_models(gate, rival)
+    with suppress(Missing):
+        theirs = _both_models(gate, rival, SECOND)
+        rows = pd.concat([rows, theirs.assign(label=theirs["label"] + ", second cohort")])
     figure = figures.forest(rows, "AUROC", reference=0.5)
     figure.axes[0].set_xlim(right=1)
     page.figure(
@@ -83,6 +85,11 @@ def answer(gate: Gate) -> None:
         f"Counts are rounded to tens, and nothing rests on fewer than {SMALLEST} people.",
         f"The AUROC of the model and of the {rival}, each with its interval.",
     )
+
+
+def _both_models(gate: Gate, rival: str, prefix: str = "") -> pd.DataFrame:
+    rows = gate.table(prefix + "auroc").set_index("model").loc[[CHOSEN, rival]].reset_index()
+    return rows.assign(label=rows["model"].map(name_of))
 
 
 def _flagging(gate: Gate, cohort: pd.Series, rival: str) -> str:
@@ -248,5 +255,6 @@ def second_cohort(gate: Gate) -> None:
     page.say(text)
     report_evidence.flags(gate, SECOND)
     report_evidence.calibration(gate, SECOND)
+    show("<h3>Its patients, and what was assumed</h3>")
     exclusions(gate, SECOND)
     assumptions(gate, SECOND)

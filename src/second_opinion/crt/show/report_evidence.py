@@ -115,7 +115,10 @@ def flags(gate: Gate, prefix: str = "") -> None:
 @shows
 def pictograph(gate: Gate) -> None:
     """The paper's Figure 3, for each rule whose figures passed the gate."""
-    rows = gate.table("flags", model=CHOSEN)
+    try:
+        rows = gate.table("flags", model=CHOSEN)
+    except Missing:
+        raise Missing("For the same reason, there is no pictograph of the model's flags.") from None
     patients = gate.table("cohort")["patients"][0]
     per_mark = 10 * int(np.ceil(patients / 1500))
     lines = np.ceil(patients / per_mark / MARKS_PER_LINE)
@@ -260,12 +263,13 @@ def table_2(gate: Gate) -> None:
     page.table(
         table,
         "Your patients, as in the paper's Table 2, whose published figure is in the last column. "
-        "A measurement is a mean ± SD, and p is from a χ² or Welch's t-test.",
+        "A measurement is a mean ± SD. Shares are made from the rounded counts, and p from the "
+        "exact values, by a χ² or Welch's t-test.",
     )
     if "totals" in gate.tables or gate.thinned("measurements"):
         page.say(
-            f"A row is left out, or is not split by outcome, if a part of it would rest on fewer "
-            f"than {SMALLEST} people. That includes any that your tables do not record."
+            "A row is left out, or is not split by outcome, if your tables do not record it, or "
+            f"if a part of it would rest on fewer than {SMALLEST} people."
         )
 
 
