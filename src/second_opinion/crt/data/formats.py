@@ -14,7 +14,7 @@ FINDINGS = {  # each finding, and the notes that it is taken from
 
 def _spellings(**labels: str) -> dict[str, str]:
     """Each label under its own name, and under each of its other spellings."""
-    known = {}
+    known: dict[str, str] = {}
     for label, others in labels.items():
         known |= dict.fromkeys([label, *others.split("|")], label)
     return known
