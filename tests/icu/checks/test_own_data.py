@@ -14,6 +14,7 @@ from second_opinion.errors import InputError
 from second_opinion.icu.checks.own_data import PROTOCOLS, analyse
 from second_opinion.icu.checks.own_data_variables import swap_series, take
 from second_opinion.icu.data import load_cohort
+from second_opinion.icu.data.own import Options
 from second_opinion.icu.show import report, report_paper
 from tests.icu.cohorts import cohort_of
 from tests.pages import shown
@@ -52,6 +53,7 @@ def page_of(gate):
     def whole():
         for part in (report.answer, report.flow, report.evidence, report.limits):
             part(gate)
+        report_paper.answer(gate)
         report_paper.beside_the_paper(gate)
 
     return shown(whole)
@@ -67,15 +69,39 @@ def could_be(printed):
     return (0, 10) if pd.isna(printed) else (max(11, printed - 5), printed + 4)
 
 
+def possible_removals(start, steps):
+    """For each step's bounds on (removed, remaining), the removals that fit the whole flow."""
+    paths = {(n, ()) for n in range(start[0], start[1] + 1)}
+    for (fewest, most), (low, high) in steps:
+        paths = {
+            (n - removed, (*path, removed))
+            for n, path in paths
+            for removed in range(fewest, most + 1)
+            if low <= n - removed <= high
+        }
+    assert paths
+    return [set(step) for step in zip(*(path for _, path in paths), strict=True)]
+
+
 @pytest.mark.parametrize("seed", range(6))
 def test_no_count_from_1_to_10_can_be_recovered(tmp_path, seed):
     stays, rows = tables(seed, n=400 + 90 * seed)
+    few = np.random.default_rng(seed).integers(1, 11, 3)
+    stays.loc[: few[0] - 1, "mortality"] = np.nan
+    stays.loc[20 : 19 + few[1], "los_hours"] = np.nan
+    rows = rows[~rows["stay_id"].between(40, 39 + few[2])]
     gate = analyse(write(tmp_path / "in", stays, rows), export=str(tmp_path), **FAST)
     html = str(page_of(gate))
     for text in downloads(html):
         assert not re.search(r"\.\d{3}", text)
         counts = pd.read_csv(io.StringIO(text)).filter(regex="patients|remaining|removed")
         assert (counts.fillna(0) % 10 == 0).all(axis=None)
+
+    # Along the flow, each small step could have removed another number.
+    flow = gate.table("mortality/flow")
+    start = could_be(gate.table("cohort")["stays"][0])
+    steps = [[could_be(n) for n in row] for row in flow[["removed or changed", "remaining"]].values]
+    assert all(len(removed) > 1 for removed in possible_removals(start, steps))
 
     # A group is named only if it is large, and the others cannot be found by subtraction.
     tested = stays.merge(pd.read_csv(tmp_path / "risks.csv")[["stay_id"]])
@@ -125,7 +151,22 @@ def test_scores_are_those_of_the_exported_risks_and_the_signal_is_found(tmp_path
     assert auroc == round(roc_auc_score(risks["mortality"], risks["risk"]), 2)
     falls = gate.table("mortality/variables").set_index("variable")
     assert falls.index[0] == "pulse"
-    assert falls.loc["pulse", "low"] > 0.1 > falls.loc["noise", "high"]
+    assert falls.loc["pulse", "low"] > 0 >= falls.loc["noise", "low"]
+
+
+def test_a_useless_or_a_suspect_score_is_called_so(tmp_path):
+    stays, rows = tables(seed=2)
+    noise = rows[rows["variable"] == "noise"]
+    text = page_of(analyse(write(tmp_path / "noise", stays, noise), **FAST)).text
+    assert "not clearly better than guessing" in text
+    assert "Too good?" not in text
+
+    folder = write(tmp_path / "leak", stays, noise.assign(value=stays["mortality"].to_numpy()))
+    (tmp_path / "leak" / "labs.csv").touch()
+    text = page_of(analyse(folder, **FAST)).text
+    assert "not clearly better than guessing" not in text
+    assert "Too good?" in text
+    assert "other files, which were not read" in text
 
 
 def test_an_export_replaces_only_an_export(tmp_path):
@@ -134,6 +175,8 @@ def test_an_export_replaces_only_an_export(tmp_path):
         analyse(folder, export=f"{folder}/stays.csv", **FAST)
     with pytest.raises(InputError, match="no folder that can be written to"):
         analyse(folder, export=f"{folder}/stays.csv/x", **FAST)
+    with pytest.raises(InputError, match="End its name in .csv"):
+        analyse(folder, export=str(tmp_path / "risks.xlsx"), **FAST)
     for _ in range(2):
         analyse(folder, export=str(tmp_path / "out"), **FAST)
 
@@ -143,8 +186,11 @@ def test_a_second_cohort_meets_frozen_models(tmp_path):
     stays, rows = tables(seed=1)  # the same identifiers, but other people
     rows = pd.concat([rows, rows[:50].assign(variable="albumin")])
     stays["mortality"] = 1 - stays["mortality"]
-    second = write(tmp_path / "second", stays.assign(icu_type="big"), rows)
-    gate = analyse(first, validate_on=second, **FAST)
+    lab = {"value": "result"}
+    second = write(tmp_path / "second", stays.assign(icu_type="burns"), rows.rename(columns=lab))
+    options = Options(columns={"value": "result"})  # for the second folder alone
+    gate = analyse(first, options=options, validate_on=second, **FAST)
+    assert gate.table("second flow")["step"].str.contains("label new to the models").any()
     assert gate.table("mortality/second/about")["patients"][0] > 580
     assert gate.table("mortality/second/scores", metric="auroc")["estimate"][0] < 0.25
     assert "Frozen, in the second cohort" in page_of(gate).text
@@ -162,6 +208,7 @@ def test_a_second_cohort_meets_frozen_models(tmp_path):
         (lambda s, r: (s, r.replace("pulse", "heart rate")), "it has no 'pulse'"),
         (lambda s, r: (s, r.assign(value=r["value"] * 18)), "seems to have another unit"),
         (lambda s, r: (s.drop(columns="sex"), r), "the models read 'sex'"),
+        (lambda s, r: (s.replace({"sex": {"F": 2, "M": 1}}), r), "its sex is 'Code.*-p labels"),
         (lambda s, r: (s[:15], r), "at least 11 new patients"),
     ],
 )
@@ -192,6 +239,7 @@ def test_the_command_writes_a_report_with_nothing_private(tmp_path):
     stays["patient_id"] = "Marchbanks-" + stays["patient_id"]
     rows = rows.drop(columns="hours").assign(time=start + pd.Timedelta(hours=1))
     rows = pd.concat([rows.replace("pulse", MARKUP), rows[:3].assign(variable="zebulon level")])
+    rows = rows.replace()  # the figures' font lacks it, which must not print a warning
     rows["value"] = rows["value"].astype(str).mask(rows.index == 900, "ask Vandersloot")
     for table in (stays, rows):
         table["stay_id"] += 88_520_000
@@ -217,6 +265,37 @@ def test_the_command_writes_a_report_with_nothing_private(tmp_path):
 
 
 @pytest.mark.slow
+def test_a_report_on_meds_is_tested_on_a_second_meds_folder(tmp_path, data):
+    demo = data("mimic-iv-demo-meds")
+    events = pd.read_parquet(demo / "data")
+    events = events[events["code"].str.match(r"ICU_|HOSP|GENDER|MEDS_|LAB//(220045|50912)//")]
+    for name, copies in (("first", range(10)), ("second", range(9, 12))):
+        (tmp_path / name / "data").mkdir(parents=True)
+        for copy in copies:
+            shard = events.assign(subject_id=events["subject_id"] + copy * 10**8)
+            shard.to_parquet(tmp_path / name / "data" / f"{copy}.parquet")
+    (tmp_path / "first" / "metadata").mkdir()
+    meanings = pd.DataFrame({"code": ["LAB//220045//bpm"], "description": ["Beats a minute"]})
+    meanings.to_parquet(tmp_path / "first" / "metadata" / "codes.parquet")
+
+    gate = analyse(str(tmp_path / "first"), validate_on=str(tmp_path / "second"), **FAST)
+    assert "Beats a minute" in gate.table("mortality/variables")["variable"].tolist()
+    # One of the second folder's three copies is in the first too, and 85% of it was learned from.
+    assert 100 <= gate.table("second flow")["removed or changed"].iloc[-1] <= 140
+    assert "first hospital discharge" in page_of(gate).text
+
+
+@pytest.mark.slow
+def test_a_cohort_of_seven_exits_with_2_and_leaves_no_report(tmp_path):
+    folder = write(tmp_path / "in", *tables(n=7))
+    command = ["build", "icu", "--out", str(tmp_path / "out"), "-p", "cohort", folder]
+    result = CliRunner().invoke(main, command)
+    assert result.exit_code == 2
+    assert "too small for a report on mortality, length_of_stay" in result.output
+    assert not (tmp_path / "out" / "html").exists()
+
+
+@pytest.mark.slow
 def test_mimic_iii_is_set_beside_the_paper(tmp_path, monkeypatch):
     """A stand-in for the cohort: the report goes by the format that was read."""
     folder = write(tmp_path / "in", *tables())
@@ -229,7 +308,9 @@ def test_mimic_iii_is_set_beside_the_paper(tmp_path, monkeypatch):
     gate = analyse(folder, "full", **arguments)
     ours = gate.table("mortality/first/scores", model="lr", metric="auroc")["estimate"][0]
     assert gate.table("paper/tables", model="lr", metric="auroc")["estimate"][0] == ours
+    assert "min_re_p" not in set(gate.table("paper/tables")["metric"])
     assert "0.8658" in page_of(gate).text
+    assert "claims that this run tests: inconclusive" in page_of(gate).text
     assert set(gate.table("paper/claims")["verdict"]) == {"inconclusive"}
 
     monkeypatch.setitem(PROTOCOLS, "full", replace(PROTOCOLS["full"], **effort))

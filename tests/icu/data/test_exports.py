@@ -11,6 +11,7 @@ from second_opinion.icu.commands import check, simulate
 from second_opinion.icu.data import load_cohort
 from second_opinion.icu.data.formats import options_for
 from second_opinion.icu.data.own import Options
+from second_opinion.runtime.paths import ROOT
 from tests.icu.data.test_plain import MEASUREMENTS, STAYS, assert_same, on_the_clock, widened, write
 
 SAVERS = {
@@ -105,6 +106,20 @@ def test_a_variable_is_one_however_it_is_spelt_and_has_one_unit(tmp_path):
 def test_a_death_under_another_name_still_ends_the_predictions(tmp_path, header):
     stays = f"stay_id,patient_id,mortality,los_hours,{header}\n007,p,1,96,20\n"
     assert check(write(tmp_path, stays))[0]["tasks"]["mortality"]["samples"] == 0
+
+
+def test_codes_for_sex_leave_the_outcome_alone(tmp_path):
+    stays = "stay_id,patient_id,mortality,sex\n007,1,1,1\n7,2,0,0\n"
+    read = load_cohort(write(tmp_path, stays), labels={"1": "F", "0": "M"}).stays
+    assert read[["mortality", "sex"]].to_numpy().tolist() == [[1, "Female"], [0, "Male"]]
+
+
+def test_the_manuals_example_is_what_the_commands_give(tmp_path):
+    page = (ROOT / "book" / "own-data" / "icu.md").read_text("utf-8")
+    for file in simulate(tmp_path):
+        assert "\n".join(file.read_text("utf-8-sig").splitlines()[:3]) in page
+    for line in check(tmp_path)[1]["Tasks"].to_string(index=False).splitlines():
+        assert line.rstrip() in page
 
 
 def test_the_length_that_the_user_names_wins(tmp_path):

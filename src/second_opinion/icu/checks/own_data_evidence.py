@@ -18,6 +18,7 @@ SIDES = ["with_outcome", "without_outcome"]
 INTERVAL = ["estimate", "low", "high"]
 #: The metrics that a report shows for each kind of task. The first is its headline.
 SHOWN = {kind: metrics[:2] for kind, metrics in METRICS.items()} | {"multiclass": ("kappa",)}
+MOST_DIGITS = 3
 CALIBRATION = ("calibration_slope", "calibration_intercept")
 GROUPINGS = {"sex": "Sex", "age": "Age", "icu_type": "Unit", "ethnicity": "Ethnicity"}
 GROUPINGS |= {"hospital": "Hospital"}
@@ -59,7 +60,7 @@ def digits(cohort: Cohort, task: Task, samples: np.ndarray) -> int:
     An AUROC is a whole number of half pairs over all pairs, so its digits must not outnumber the
     pairs: or they would give back the exact counts, and small ones by subtraction.
     """
-    return 3 if _fewest(cohort, task, samples) >= 100 else 2
+    return MOST_DIGITS if _fewest(cohort, task, samples) >= 100 else 2
 
 
 def scores(

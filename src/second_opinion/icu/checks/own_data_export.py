@@ -22,6 +22,8 @@ def export_file(export: str) -> Path:
     Only an earlier export is ever replaced.
     """
     file = Path(export)
+    if file.suffix.lower() in (".tsv", ".txt", ".xlsx", ".xls", ".parquet", ".json", ".gz"):
+        raise InputError(f"export: {file} would be CSV. End its name in .csv, or name a folder.")
     if file.suffix.lower() != ".csv":
         file = file / "risks.csv"
     if file.exists():

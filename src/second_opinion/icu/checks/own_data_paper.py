@@ -9,7 +9,7 @@ from second_opinion.audit.disclosure import Gate
 from second_opinion.audit.papers import published
 from second_opinion.audit.results import Results
 from second_opinion.icu.checks import own_data_evidence as evidence
-from second_opinion.icu.checks.claims import FEWEST_SAMPLES, PAPERS_COHORT
+from second_opinion.icu.checks.claims import FEWEST_SAMPLES, LEADS, PAPERS_COHORT
 from second_opinion.icu.experiment import Experiment, Protocol
 from second_opinion.icu.study import rerun
 
@@ -36,11 +36,16 @@ def release(
     sizes = pd.DataFrame([_size(experiment) for experiment in experiments])
     digits = int(sizes.pop("digits").min())
     cells = _beside(results).merge(sizes).assign(digits=digits)
+    claims = results.claims[results.claims["evidence"] == "real"]
+    if digits < evidence.MOST_DIGITS:
+        # min(Re, P+) is one count of patients over another; in a small test set it shows both.
+        shares = [f"icu-{name}" for name, (_, metric) in LEADS.items() if metric == "min_re_p"]
+        cells = cells[cells["metric"] != "min_re_p"]
+        claims = claims[~claims["id"].isin(shares)]
     gate.release("paper/tables", cells, evidence.SIDES, digits=digits, settings=["digits"])
 
     too_few = bool(sizes["patients"].min() < FEWEST_SAMPLES)
     other_effort = replace(protocol, seed=papers.seed) != papers
-    claims = results.claims[results.claims["evidence"] == "real"]
     claims = claims[["claim", "asked_by", "published", "ours", "low", "high", "verdict"]]
     if too_few or other_effort:
         claims["verdict"] = "inconclusive"

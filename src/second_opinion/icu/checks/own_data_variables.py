@@ -41,11 +41,8 @@ def importance(run: Run, model: str) -> pd.DataFrame:
     for name in dict.fromkeys(families[families != "constant"].tolist()):
         static = np.where(families == name, cohort.static[donor], cohort.static)
         known = np.nan_to_num(cohort.static[:, families == name]).any(axis=1)
-        add(
-            f"{name.replace('icu_type', 'unit')}, at admission",
-            replace(cohort, static=static),
-            known,
-        )
+        shown = "unit" if name == "icu_type" else name
+        add(f"{shown} at admission", replace(cohort, static=static), known)
 
     metric = evidence.SHOWN[task.kind][0]
     scorer = "ranking" if task.kind == "binary" else ""

@@ -96,7 +96,7 @@ def _check_options(options: Options, about: Header, series: Header) -> None:
             )
     check_mapping("labels", options.labels)
     for written, label in options.labels.items():
-        if label.lower() not in SEXES | FATES:
+        if label.lower() not in FATES and not _is_a_sex(label):
             raise InputError(
                 f"-p labels cannot map {quote(written)} to {label!r}. "
                 "Map it to female, male, other, died or survived."
@@ -134,11 +134,19 @@ def _read_stays(header: Header, clock: bool, options: Options, flow: Flow) -> Ta
     return table
 
 
+def _is_a_sex(label: str) -> bool:
+    """In ``-p labels``, "f" is female and not false, and "1" is a death and not a code for sex."""
+    return label.isalpha() and label.lower() in SEXES
+
+
 def _match_labels(table: Table, labels: Mapping[str, str]) -> None:
     """Read sex and mortality by their usual spellings and the user's own."""
 
-    def matched(name: str, known: dict[str, str]) -> pd.Series:
-        own = {word: known[to.lower()] for word, to in labels.items() if to.lower() in known}
+    sexes = {word: to for word, to in labels.items() if _is_a_sex(to)}
+    fates = {word: to for word, to in labels.items() if word not in sexes}
+
+    def matched(name: str, known: dict[str, str], given: dict[str, str]) -> pd.Series:
+        own = {word: known[to.lower()] for word, to in given.items()}
         cells = table.frame[name].replace(["none", "nat", "-", "."], "")
         # Labels are compared without their hyphens, but -1 is not 1.
         cells = cells.str.replace("^-", "minus ", regex=True)
@@ -146,10 +154,10 @@ def _match_labels(table: Table, labels: Mapping[str, str]) -> None:
         return match_labels(table, name, cells, known | own)
 
     if "sex" in table.frame:
-        table.frame["sex"] = matched("sex", SEXES)
+        table.frame["sex"] = matched("sex", SEXES, sexes)
     if "mortality" in table.frame:
-        fates = matched("mortality", FATES)
-        table.frame["mortality"] = fates.map({"died": 1, "survived": 0}).astype(float)
+        read = matched("mortality", FATES, fates)
+        table.frame["mortality"] = read.map({"died": 1, "survived": 0}).astype(float)
 
 
 def _refuse_unknown_unit(header: Header) -> None:

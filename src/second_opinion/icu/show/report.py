@@ -88,7 +88,7 @@ def _standing(gate: Gate, task: str) -> str:
         f"{words} {_listed(list(map(style.label, rows['model'])))}"
         for words, rows in leads.groupby("wording", sort=True)
     ]
-    return f" As trained here, it is {', and '.join(clauses)}."
+    return f" As trained here, it is {'; '.join(clauses)}."
 
 
 def _trust(gate: Gate, task: str, which: str) -> str:
@@ -146,7 +146,8 @@ def flow(gate: Gate) -> None:
     page.say(
         f"The cohort has about {page.count(facts['stays'])} stays of "
         f"{page.count(facts['patients'])} patients, and {facts['variables']} measured variables. "
-        f"Counts are rounded to tens; <{SMALLEST} stands for any count from 0 to {SMALLEST - 1}."
+        f"Counts are rounded to tens, and <{SMALLEST} stands for any from 0 to {SMALLEST - 1}. "
+        f"So a printed 10 is {SMALLEST} to 14."
     )
     if facts["unread_files"]:
         page.say("The folder holds other files, which were not read; the command check lists them.")
@@ -211,6 +212,8 @@ def _models(gate: Gate, task: str, which: str) -> None:
             f" A lead is the paired difference in {METRICS[about['metric']]}; "
             f"above 0, it favours {best}."
         )
+    if not leads["model"].isin(gate.table(f"{task}/{which}/scores")["model"]).all():
+        caption += " A lead over a bedside score is among the stays that have that score."
     table = pd.concat(columns, axis=1).fillna("–")
     page.table(table.rename_axis("model"), caption)
 
@@ -337,7 +340,7 @@ def _effort(gate: Gate, task: str, published_split: bool) -> str:
         text += " counts, curve and variables are those of the first."
     text += (
         f" No layer has over {training['max_width']} units. Networks and trees train until their "
-        "validation score stops improving."
+        f"validation score stops improving, or to epoch {training['epochs']}."
     )
     text += f" Models that read summaries learn from at most {training['max_samples']:,} samples."
     if training["seeds"] == 1:

@@ -4,6 +4,7 @@ import pandas as pd
 
 from second_opinion.audit.disclosure import Gate
 from second_opinion.icu.checks.claims import FEWEST_SAMPLES
+from second_opinion.icu.checks.own_data_evidence import MOST_DIGITS
 from second_opinion.icu.show.report import INTERVAL, METRICS, TASKS, heading, page
 from second_opinion.report import interval, shows, style
 
@@ -45,8 +46,13 @@ def beside_the_paper(gate: Gate) -> None:
     _verdicts(gate)
     cells = gate.tables["paper/tables"]
     number = cells["metric"].str[:5].map({"line_": 2, "skip_": 3}).fillna(1).astype(int)
-    for (table, task), rows in cells.groupby([number, "task"]):
-        _table(rows, CAPTIONS[table].format(task=TASKS[task][0].lower()))
+    if (cells["digits"] < MOST_DIGITS).any():
+        page.say("min(Re, P+) is left out: with so few test patients, it would show their counts.")
+    for table, caption in CAPTIONS.items():
+        for task, (name, _) in TASKS.items():
+            rows = cells[(number == table) & (cells["task"] == task)]
+            if len(rows):
+                _table(rows, caption.format(task=name.lower()))
 
 
 @shows
@@ -77,7 +83,7 @@ def _table(rows: pd.DataFrame, caption: str) -> None:
     table = {
         "model": rows["model"].map(style.label),
         "metric": rows["metric"].map(NAMES),
-        "published": rows["published"],
+        "published": rows["published"].str.replace("-", "−"),
         "your data": [interval(*values, digits) for values in rows[INTERVAL].to_numpy()],
     }
     page.table(pd.DataFrame(table), f"{caption}.", data="mixed")
