@@ -239,7 +239,6 @@ def test_the_command_writes_a_report_with_nothing_private(tmp_path):
     stays["patient_id"] = "Marchbanks-" + stays["patient_id"]
     rows = rows.drop(columns="hours").assign(time=start + pd.Timedelta(hours=1))
     rows = pd.concat([rows.replace("pulse", MARKUP), rows[:3].assign(variable="zebulon level")])
-    rows = rows.replace()  # the figures' font lacks it, which must not print a warning
     rows["value"] = rows["value"].astype(str).mask(rows.index == 900, "ask Vandersloot")
     for table in (stays, rows):
         table["stay_id"] += 88_520_000
@@ -298,7 +297,7 @@ def test_a_cohort_of_seven_exits_with_2_and_leaves_no_report(tmp_path):
 @pytest.mark.slow
 def test_mimic_iii_is_set_beside_the_paper(tmp_path, monkeypatch):
     """A stand-in for the cohort: the report goes by the format that was read."""
-    folder = write(tmp_path / "in", *tables())
+    folder = write(tmp_path / "in", *tables(n=400))
     cohort = replace(load_cohort(folder), source="mimic-iii")
     monkeypatch.setattr("second_opinion.icu.checks.own_data.load_cohort", lambda *_, **__: cohort)
     effort = {"epochs": 1, "settings": 1, "splits": 1, "max_width": 2, "resamples": 20}
@@ -317,6 +316,6 @@ def test_mimic_iii_is_set_beside_the_paper(tmp_path, monkeypatch):
     for module in ("own_data_paper", "claims"):
         monkeypatch.setattr(f"second_opinion.icu.checks.{module}.FEWEST_SAMPLES", 20)
     claims = analyse(folder, "full", **arguments).table("paper/claims")
-    trail = claims[claims["claim"].str.startswith("LR and MLP")].iloc[0]
-    assert trail["high"] < 0  # one epoch of two units cannot match logistic regression
-    assert trail["verdict"] == "does not replicate"
+    prefers = claims[claims["claim"].str.contains("come to prefer")].iloc[0]
+    assert prefers["low"] > 0.95  # after one epoch, an agent still chooses at random
+    assert prefers["verdict"] == "no"

@@ -191,6 +191,7 @@ def _read_measurements(
     names = {f"column {number}": cell for number, cell in enumerate(cells)}
     table = header.read(columns | dict.fromkeys(names, VALUE), options.date_order, **names)
     _add_reading(flow, table, "rows", MEASUREMENTS, other="value")
+    flow.require("rows", table.path)
     if not options.variables:
         wide.refuse_doubtful_columns(table, names)
     rows = wide.lengthened(table, names, columns)
