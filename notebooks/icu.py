@@ -141,7 +141,7 @@ from torch.nn import functional
 
 
 class Agent(nn.Module):
-    """A small network that scores the K skips, and forecasts its own long-term reward."""
+    """A small network that scores the K skips, and forecasts its reward."""
 
     def __init__(self, n_seen, size, window):
         super().__init__()
@@ -235,14 +235,14 @@ def joint_loss(model, values, static, targets, discount=0.9):
     """The targets are (stays, hours), with NaN at any hour that has no label."""
     logits, choices = model(values, static)
     labelled = ~targets.isnan()
-    error = functional.binary_cross_entropy_with_logits(logits[labelled], targets[labelled])
+    error = nn.BCEWithLogitsLoss()(logits[labelled], targets[labelled])
     rewards = (logits.detach().sigmoid() - 0.5) * targets.nan_to_num()  # (7)
     return error + agents_loss(choices, rewards, discount)
 
 
-def train_one_epoch(model, optimiser, values, static, targets, discount=0.9, batch_size=64):
+def train_one_epoch(model, optimiser, values, static, targets, discount=0.9):
     model.train()
-    for batch in torch.randperm(len(values)).split(batch_size):
+    for batch in torch.randperm(len(values)).split(64):
         loss = joint_loss(model, values[batch], static[batch], targets[batch], discount)
         optimiser.zero_grad()
         loss.backward()
@@ -256,7 +256,8 @@ def train_one_epoch(model, optimiser, values, static, targets, discount=0.9, bat
 
 # %%
 values, static, targets, lags = icu.planted_lag_stays(stays=1500, seed=0)
-train, test = slice(0, 1200), slice(1200, 1500)
+training = values[:1200], static[:1200], targets[:1200]
+test = slice(1200, 1500)
 
 torch.set_num_threads(1)  # quickest for so small a network
 torch.manual_seed(0)
@@ -264,7 +265,7 @@ model = PlainDrAgent(n_inputs=2, n_static=3, size=16, window=window, mix=mix, dr
 optimiser = torch.optim.Adam(model.parameters(), lr=0.01)
 policies = []
 for _ in range(16):
-    train_one_epoch(model, optimiser, values[train], static[train], targets[train], discount)
+    train_one_epoch(model, optimiser, *training, discount)
     logits, choices = model.eval()(values[test], static[test])
     policies.append([log_policy.detach().exp() for log_policy, _, _ in choices[-1]])
 show.learning(policies, lags[test])

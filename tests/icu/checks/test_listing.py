@@ -66,7 +66,7 @@ def test_each_planted_label_follows_the_input_at_its_stays_lag():
 )
 def test_an_edit_to_the_listing_changes_what_the_chapter_says(old, new, said):
     code, names = lesson(old, new)
-    code = code.replace("range(16)", "range(1)").replace("slice(0, 1200)", "slice(0, 64)")
+    code = code.replace("range(16)", "range(1)").replace("[:1200]", "[:64]")
     assert said in shown(exec, code, names).text
 
 

@@ -1,16 +1,20 @@
 """What the chapter says follows from the results that it is given, whatever they are."""
 
 import re
+from dataclasses import replace
 
 import jupytext
+import numpy as np
 import pandas as pd
 import pytest
 
 from second_opinion import icu
 from second_opinion.audit.papers import published
-from second_opinion.audit.results import Results
+from second_opinion.audit.results import Results, combine
 from second_opinion.icu import show
+from second_opinion.icu.checks import parts
 from second_opinion.icu.models import BASELINES
+from second_opinion.icu.show.names import value
 from second_opinion.runtime.parameters import defaults
 from second_opinion.runtime.paths import ROOT
 from tests.audit.test_record import FORMAT_1
@@ -89,3 +93,26 @@ def test_a_record_of_format_1_shows_its_scores_and_a_sentence_for_each_missing_t
     assert len(pages["show.cohort_flow(results)"].select(".so-missing")) == 1
     score = found.row(cohort="simulated", task="mortality", model="gru", metric="auroc")
     assert f"{score.estimate:.3f}" in pages['show.discrimination(results, "mortality")'].text
+
+
+@pytest.mark.slow
+def test_the_sections_that_a_quick_record_lacks_are_drawn_from_a_run():
+    cohort = icu.load_cohort("simulated", stays=900)
+    cohort = replace(
+        cohort, stays=cohort.stays.assign(hospital=np.where(cohort.patient % 2, "A", "B"))
+    )
+    effort = {"epochs": 2, "settings": 1, "splits": 1, "seeds": 1, "max_width": 4, "resamples": 30}
+    tasks = ["mortality", "decompensation"]
+    chosen = {"models": ["dr-agent"], "variants": [], "hourly_variants": ["random-skip"]}
+    found = icu.rerun(cohort, tasks=tasks, all_epochs=tasks, ensembles=[], **chosen, **effort)
+    moved = parts.across_hospitals("dr-agent", {}, cohort=cohort, task=tasks[1], **effort)
+    found = replace(combine([found, moved]), parameters=found.parameters)
+
+    pages = [shown(each, found) for each in (show.all_epochs, show.entropy, show.hospitals)]
+    pages += [shown(show.subgroups, found), shown(show.variants, found, "sepsis")]
+    assert not [gap.text for page in pages for gap in page.select(".so-missing")]
+    lead = found.row(task=tasks[1], model="dr-agent/all-epochs", metric="auprc_lead")
+    assert value(lead) in " ".join(pages[0].text.split())
+    away = found.row(model="dr-agent/trained-at-a", metric="auroc/hospital b")
+    [row] = [row.text for row in pages[2].select("tr") if "A to B" in row.text]
+    assert f"{away.estimate:.3f}" in row

@@ -78,10 +78,10 @@ def ensembles(results: Results) -> None:
     if GRADED in set(ours.model):
         lead = deaths.row(GRADED, "average_precision_lead")
         deaths.page.say(
-            "We designed it after seeing the first one's test score. It trains on more than the "
-            "binary label: how soon a patient died, and how a survivor fared. So only the first "
-            "compares with other published models. The first one's lead over it in average "
-            f"precision is {value(lead)}.",
+            "We designed it on the same stays, after seeing the first one's test score. It trains "
+            "on more than the binary label: how soon a patient died, even after discharge, and how "
+            "long a survivor stayed. So only the first compares with other published models. The "
+            f"first one's lead over it in average precision is {value(lead)}.",
             lead="The graded ensemble is a second attempt.",
         )
     if deaths.cohort != "physionet-2012":

@@ -7,7 +7,7 @@ from second_opinion.icu.models import SETTING_NAMES, TASK_SETTINGS
 from second_opinion.icu.show.names import STANDS_FOR, every_task, name, value
 from second_opinion.report.page import Page, shows
 
-HEADINGS = ("GRU units", "agent units", "head units", "dropout", "λ", "K")
+HEADINGS = ("GRU units", "agent units", "head units", "dropout", "mix λ", "window K")
 ALL_EPOCHS = "dr-agent/all-epochs"
 
 
