@@ -1,13 +1,18 @@
 """The study's plan, its parts, and what a changed parameter refits."""
 
+import os
+import re
+import subprocess
+import sys
+
 import numpy as np
 import pandas as pd
 import pytest
 from sklearn.metrics import roc_auc_score
 
 from second_opinion import icu
-from second_opinion.audit import recording
-from second_opinion.audit.record import load_record
+from second_opinion.audit import recording, verify
+from second_opinion.audit.record import load_record, update_record
 from second_opinion.audit.results import PART
 from second_opinion.audit.verify import verify_record
 from second_opinion.errors import InputError
@@ -27,6 +32,13 @@ class Mine(nn.Module):
     def forward(self, values, static, lengths):
         return self.layer(values)
 """
+#: These hold the numerical libraries to the instructions of an old CPU, which round differently.
+CAPPED = {
+    "ATEN_CPU_CAPABILITY": "default",
+    "MKL_CBWR": "COMPATIBLE",
+    "ONEDNN_MAX_CPU_ISA": "SSE41",
+    "OPENBLAS_CORETYPE": "Nehalem",
+}
 
 
 def recipes(**changes):
@@ -186,6 +198,45 @@ def test_the_record_verifies_from_its_predictions(folder):
     found = verify_record(folder, "icu", "", scores=True, use_cache=False)
     assert found.equal > 500
     assert not found.differences
+
+
+@pytest.mark.parametrize("columns", [["estimate", "low", "high"], ["model"]], ids=str)
+def test_a_swap_of_two_models_scores_fails(folder, tmp_path, columns):
+    record = load_record(folder)
+    swapped = record.of("icu")
+    rows = swapped.results.query("metric == 'auroc' and model in ('gru', 'lr')")
+    rows = rows.sort_values("task", kind="stable")
+    swapped.results.loc[rows.index, columns] = rows[columns].to_numpy()[[1, 0, 3, 2]]
+    update_record(tmp_path / "record", "icu", swapped, record.runs["icu"])
+    found = verify_record(tmp_path / "record", "icu", "", scores=True, use_cache=False)
+    for model in "gru", "lr":
+        assert any(f"mortality {model} auroc: " in line for line in found.differences)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("caps", [{}, CAPPED], ids=["the same CPU", "capped vectors"])
+def test_a_refit_agrees_with_an_untouched_record(folder, caps):
+    command = [sys.executable, "-m", "second_opinion", "verify", "icu", "--record", folder]
+    done = subprocess.run(command, env=os.environ | caps, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert bool(re.search(r"[1-9][\d,]* more lie within", done.stdout)) == bool(caps)
+
+
+@pytest.mark.slow
+def test_a_refit_on_another_cpu_finds_a_planted_fault(folder, monkeypatch):
+    """The fault is in the code: the logistic regression's risks come out reversed."""
+    monkeypatch.setattr(verify, "machine", lambda: {"cpu": "another", "versions": {}})
+    right = icu.Run.predictions
+
+    def faulty(run, model, repeat=0):
+        risks = right(run, model, repeat)
+        return 1 - risks if model == "lr" else risks
+
+    monkeypatch.setattr(icu.Run, "predictions", faulty)
+    differences = verify_record(folder, "icu", "", scores=False, use_cache=True).differences
+    assert all(" lr " in line for line in differences)
+    for task in "mortality", "decompensation":  # the second has one seed of this model
+        assert any(f"{task} lr " in line for line in differences)
 
 
 def test_a_variant_may_be_asked_for_as_a_model(results):

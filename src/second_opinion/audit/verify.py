@@ -20,13 +20,14 @@ from second_opinion.audit.record import WHOLE, Record, altered_files, load_recor
 from second_opinion.audit.results import KEYS, PART, Results
 from second_opinion.audit.study import Part, Study, load_study
 from second_opinion.errors import InputError
-from second_opinion.runtime import cache
+from second_opinion.runtime import cache, datasets
 from second_opinion.runtime.progress import tell
 
 ROUNDING = 1e-6
 #: The chance that a number moves beyond its allowance when only the seeds have changed.
 FALSE_ALARM = 1e-4
 ESTIMATES = ["estimate", "low", "high"]
+VERDICT = ["published", "ours", "low", "high", "verdict"]
 
 
 @dataclass
@@ -46,8 +47,8 @@ class Comparison:
         if self.within_spread or self.unchecked:
             counts += (
                 " This machine is of another kind than the record's:"
-                f" {self.within_spread:,} more lie within the recorded spread over seeds, and"
-                f" {self.unchecked:,} have no such spread to be judged by."
+                f" {self.within_spread:,} more lie within the recorded spread, and"
+                f" {self.unchecked:,} have no recorded spread to be judged by."
             )
         lines.append(counts)
         if self.differences:
@@ -70,7 +71,7 @@ class Comparison:
     def rows(
         self, name: str, old: pd.DataFrame, new: pd.DataFrame, keys: list[str], columns: list[str]
     ) -> None:
-        """Compare rows that share ``keys``. In ``old``, ``allowed`` is an estimate's allowance."""
+        """Compare rows that share ``keys``. In ``old``, ``allowed_x`` is the allowance of ``x``."""
         both = old.merge(new, on=keys, how="outer", suffixes=("", "_new"), indicator="side")
         for row in both.to_dict("records"):
             where = " ".join([name, *(str(row[key]) for key in keys)])
@@ -79,7 +80,7 @@ class Comparison:
                 self.differences.append(f"{where}: only in the {side}")
                 continue
             for column in columns:
-                allowed = row.get("allowed", 0) if column in ESTIMATES else 0
+                allowed = row.get(f"allowed_{column}", 0)
                 self.cell(f"{where}: {column}", row[column], row[f"{column}_new"], allowed)
 
     def table(self, name: str, old: pd.DataFrame, new: pd.DataFrame) -> None:
@@ -102,42 +103,71 @@ def _same(was: Any, now: Any) -> bool:
     return was == now or abs(now - was) <= ROUNDING * max(1, abs(was))
 
 
-def allowances(splits: pd.DataFrame) -> pd.DataFrame:
-    """How far other seeds could move ``one`` fit's result, and the ``mean`` over its fits.
+def _allowance(variance: pd.Series, freedom: pd.Series, fits: pd.Series | int) -> pd.Series:
+    """Two independent means of n fits differ with variance 2 s² / n."""
+    return stats.t.isf(FALSE_ALARM / 2, freedom) * np.sqrt(2 * variance / fits)
 
-    The variance over seeds is pooled over a metric's models and splits; a model that varies more
-    keeps its own. Two independent means of n fits differ with variance 2 s² / n.
+
+def allowances(recorded: Results) -> pd.Series:
+    """How far other seeds could move each result, indexed by ``KEYS``; NaN if nothing tells.
+
+    The variance over seeds is pooled over a metric's models and splits. A model that varies more
+    keeps its own, which with one seed on each split is at most its variance over the splits.
+    A single fit has no spread. It gets the widest that its metric shows on any task, or the width
+    of its own interval if that is more.
     """
-    fits = splits.dropna(subset="estimate")
-    by_split = fits.groupby([*KEYS, "split"], dropna=False)["estimate"]
-    spread = pd.DataFrame({"n": by_split.size(), "freedom": by_split.size() - 1})
-    spread["squares"] = by_split.var(ddof=0) * spread["n"]
-    own = spread.groupby(KEYS).sum()
-    pooled = own.groupby(["cohort", "task", "metric"]).transform("sum")
-    variance = np.fmax(pooled["squares"] / pooled["freedom"], own["squares"] / own["freedom"])
-    one = stats.t.isf(FALSE_ALARM / 2, pooled["freedom"]) * np.sqrt(2 * variance)
-    return pd.DataFrame({"one": one, "mean": one / np.sqrt(own["n"])}).reset_index()
+    fits = recorded.splits.dropna(subset="estimate")
+    within = fits["estimate"] - fits.groupby([*KEYS, "split"])["estimate"].transform("mean")
+    own = (
+        fits.assign(squares=within**2)
+        .groupby(KEYS)
+        .agg(
+            n=("estimate", "size"),
+            splits=("split", "nunique"),
+            overall=("estimate", "var"),
+            squares=("squares", "sum"),
+        )
+    )
+    own["freedom"] = own["n"] - own["splits"]
+    variance = (own["squares"] / own["freedom"]).where(own["freedom"] > 0, own["overall"])
+    pooled = own.groupby(["cohort", "task", "metric"])[["squares", "freedom"]].transform("sum")
+    pooled_variance = pooled["squares"] / pooled["freedom"]
+    freedom = pooled["freedom"].where(pooled["freedom"] > 0, own["n"] - 1)
+    of_means = _allowance(np.fmax(pooled_variance, variance), freedom, own["n"])
+
+    results = recorded.results.set_index(KEYS)
+    widest = _allowance(pooled_variance, freedom, 1).groupby("metric").max()
+    metric = results.index.to_frame()["metric"]
+    # A metric of a part of the test set, "auroc/hospital a", can borrow from the whole's.
+    borrowed = metric.map(widest).fillna(metric.str.partition("/")[0].map(widest))
+    width = results["high"] - results["low"]
+    of_single_fits = np.fmax(borrowed, width.where(width > 0))
+    return of_means.reindex(results.index).fillna(of_single_fits)
 
 
-def compare_part(
-    found: Comparison, old: Results, new: Results, allowed: pd.DataFrame | None = None
-) -> None:
-    """Compare a part's results: for equality, or else within ``allowed``, from ``allowances``."""
-    results, splits = old.results, old.splits
-    if allowed is None:
-        for name in sorted(old.tables.keys() | new.tables.keys()):
-            none = pd.DataFrame()
-            found.table(name, old.tables.get(name, none), new.tables.get(name, none))
-        for name, table in old.predictions.items():
-            keys = ["model", "split", "seed", "stay_id"]
-            both = table.merge(new.predictions[name], on=keys, how="outer")
-            if not np.allclose(both["risk_x"], both["risk_y"], rtol=0, atol=ROUNDING):
-                found.differences.append(f"predictions {name} {both['model'].iloc[0]}: they differ")
-    else:
-        results = results.merge(allowed.rename(columns={"mean": "allowed"}), on=KEYS, how="left")
-        splits = splits.merge(allowed.rename(columns={"one": "allowed"}), on=KEYS, how="left")
+def compare_exactly(found: Comparison, old: Results, new: Results) -> None:
+    """Hold all of a part to equality: its results, fits, tables and predictions."""
+    found.rows("results", old.results, new.results, KEYS, [*ESTIMATES, "n", "events"])
+    found.rows("splits", old.splits, new.splits, [*KEYS, "split", "seed"], ["estimate"])
+    none = pd.DataFrame()
+    for name in sorted(old.tables.keys() | new.tables.keys()):
+        found.table(name, old.tables.get(name, none), new.tables.get(name, none))
+    for name, table in old.predictions.items():
+        keys = ["model", "split", "seed", "stay_id"]
+        both = table.merge(new.predictions[name], on=keys, how="outer")
+        if np.allclose(both["risk_x"], both["risk_y"], rtol=0, atol=ROUNDING):
+            found.equal += len(both)
+        else:
+            found.differences.append(f"predictions {name} {both['model'].iloc[0]}: they differ")
+
+
+def compare_loosely(found: Comparison, old: Results, new: Results, allowed: pd.Series) -> None:
+    """Hold a part's results within their ``allowances``, and its counts to equality."""
+    results = old.results.join(allowed.rename("allowed_estimate"), on=KEYS)
+    # An interval is as wide as its seeds are spread, so its ends can move further than its middle.
+    ends = results["allowed_estimate"] + results["high"] - results["low"]
+    results = results.assign(allowed_low=ends, allowed_high=ends)
     found.rows("results", results, new.results, KEYS, [*ESTIMATES, "n", "events"])
-    found.rows("splits", splits, new.splits, [*KEYS, "split", "seed"], ["estimate"])
 
 
 def _chosen(parts: list[Part], recorded: Results, claim: str, scores: bool) -> list[Part]:
@@ -166,24 +196,34 @@ def verify_study(
             "fits this one cannot repeat. Verify it at the commit that its manifest names, or "
             f"replace it with 'second-opinion record {study.name}'."
         )
+    chosen = _chosen(parts, recorded, claim, scores)
+    for name in {name for part in chosen for name in part.data}:
+        datasets.locate(name)
 
-    done = {part.name: record.part(study.name, part.name) for part in parts}
+    kept = {part.name: record.part(study.name, part.name) for part in parts}
+    done = dict(kept)
     adrift: set[str] = set()  # the parts whose numbers depend on how this machine rounds
-    for part in _chosen(parts, recorded, claim, scores):
+    allowed = allowances(recorded)
+    for part in chosen:
         tell(f"{study.name}: {part.name}")
+        done[part.name] = part.run(study.name, done)
         if adrift & set(part.needs) or (part.trains and _made_elsewhere(stored[part.name])):
             adrift.add(part.name)
-        allowed = allowances(recorded.splits) if part.name in adrift else None
-        old = done[part.name]
-        done[part.name] = part.run(study.name, done)
-        compare_part(found, old, done[part.name], allowed)
+            compare_loosely(found, kept[part.name], done[part.name], allowed)
+        else:
+            compare_exactly(found, kept[part.name], done[part.name])
 
-    old_claims = recorded.claims
-    new_claims = study.judged(done, parameters).claims
+    def asked(claims: pd.DataFrame) -> pd.DataFrame:
+        return claims[claims["id"] == claim] if claim else claims
+
+    # On any CPU, each verdict must follow from the recorded numbers that the rerun agreed with.
+    firm = done | {name: kept[name] for name in adrift}
+    verdicts = asked(study.judged(firm, parameters).claims)
+    found.rows("claim", asked(recorded.claims), verdicts, ["id"], VERDICT)
+    if adrift:
+        _note_changes(found, verdicts, asked(study.judged(done, parameters).claims))
     if claim:
-        old_claims = old_claims[old_claims["id"] == claim]
-        new_claims = new_claims[new_claims["id"] == claim]
-    _compare_claims(found, old_claims, new_claims, adrift)
+        found.notes.append(_restated(recorded.claim(claim), chosen))
 
 
 def verify_record(
@@ -204,7 +244,13 @@ def verify_record(
     found = Comparison([f"{name} does not match the manifest" for name in altered_files(folder)])
     with nullcontext() if use_cache or scores else cache.emptied():
         for name in names:
-            verify_study(load_study(name), record, found, claim, scores)
+            try:
+                verify_study(load_study(name), record, found, claim, scores)
+            except (KeyError, ValueError) as error:
+                if not found.differences:
+                    raise
+                # Later parts read the record too, so a damaged one can stop them.
+                found.notes.append(f"{name}: after these differences, the check stopped: {error}")
     return found
 
 
@@ -214,14 +260,22 @@ def _made_elsewhere(entry: dict[str, Any]) -> bool:
     return entry["cpu"] != here["cpu"] or not libraries.items() <= entry["versions"].items()
 
 
-def _compare_claims(
-    found: Comparison, old: pd.DataFrame, new: pd.DataFrame, adrift: set[str]
-) -> None:
-    """A claim on results that may drift was compared through them; a changed verdict is noted."""
-    drifts = [bool(adrift & set(str(names).split(";"))) for names in old["rests_on"]]
-    loose = old.loc[drifts, "id"]
-    columns = ["published", "ours", "low", "high", "verdict"]
-    found.rows("claim", old[~old["id"].isin(loose)], new[~new["id"].isin(loose)], ["id"], columns)
-    both = old[old["id"].isin(loose)].merge(new, on="id", suffixes=("", "_new"))
+def _note_changes(found: Comparison, old: pd.DataFrame, new: pd.DataFrame) -> None:
+    """A verdict near its threshold can change though its numbers agree. That is no failure."""
+    both = old.merge(new, on="id", suffixes=("", "_new"))
     for row in both[both["verdict"] != both["verdict_new"]].itertuples():
         found.notes.append(f"claim {row.id}: '{row.verdict}' is '{row.verdict_new}' on this CPU")
+
+
+def _restated(claim: pd.Series, chosen: list[Part]) -> str:
+    """A claim as recorded, and which of the parts that it rests on were computed again."""
+    number = "" if pd.isna(claim["ours"]) else f", at {claim['ours']:.4g}"
+    if pd.notna(claim["low"]):
+        number += f" ({claim['low']:.4g} to {claim['high']:.4g})"
+    lines = [f"{claim['id']}: {claim['claim']}", f"Recorded as: {claim['verdict']}{number}."]
+    if pd.notna(claim["rests_on"]):
+        total = len(claim["rests_on"].split(";"))
+        lines.append(f"Computed again: {len(chosen)} of the {total} parts that it rests on.")
+        if len(chosen) < total:
+            lines.append("What training gave is taken as recorded. Leave out --scores to refit.")
+    return "\n".join(lines)
