@@ -20,7 +20,7 @@ for study in studies:
 # | You want to | Go to |
 # |---|---|
 # | see every claim and its verdict | [Findings](book/findings.py) |
-# | learn what makes a test fair | [Four habits of a fair test](book/methods.py), with the [glossary](book/reference/glossary.md) at hand |
+# | learn what makes a test fair | [Five habits of a fair test](book/methods.py), with the [glossary](book/reference/glossary.md) at hand |
 # | run a chapter and do its exercises | [Rerun the book](book/reference/rerun.md) |
 # | check our numbers | [The record](book/reference/record.md) and its [provenance](book/reference/provenance.py) |
 # | try a study on your own patients or clients | [Your own data](book/own-data/index.md) |

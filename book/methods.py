@@ -1,7 +1,7 @@
 # %% [markdown]
-# # Four habits of a fair test
+# # Five habits of a fair test
 #
-# The three chapters share four ideas. Each guards against one way of fooling ourselves, and each is
+# The three chapters share five ideas. Each guards against one way of fooling ourselves, and each is
 # shown here on a few lines of simulated data, where the truth is known.
 #
 # | Habit | Guards against |
@@ -9,6 +9,7 @@
 # | [Split by patient](#split-by-patient) | a model that recognises people and has learned nothing else |
 # | [Check calibration](#check-calibration) | risks that rank well and are wrong |
 # | [Resample patients](#resample-patients) | taking the luck of one test set for a real difference |
+# | [Count the luck of training](#count-the-luck-of-training) | taking one lucky seed for a better method |
 # | [Run a control](#run-a-control) | crediting a result to the wrong cause |
 
 # %%
@@ -156,8 +157,56 @@ page.table(
 
 # %% [markdown]
 # An interval that includes zero does not show that two models are equal: it may only be wide. We
-# say "no better" only when the interval lies inside a margin fixed beforehand, ±0.005 AUROC.
+# say "no better" only when the interval lies inside a stated margin, such as ±0.005.
 #
+# ## Count the luck of training
+#
+# Training is random too. A *seed* sets the first weights and the order of the batches, and another
+# seed gives another model. Resampling patients cannot see that: it compares two fits, where a paper
+# compares two methods. So we train each method from at least three seeds, score each fit, and
+# report the mean of those scores.
+#
+# If the $n$ seeds' scores have standard deviation $s$, their mean has the standard error
+# $s / \sqrt{n}$. So that one interval covers both kinds of luck, each resample of patients becomes
+#
+# $$\text{mean score in the resample} + t \, \frac{s}{\sqrt{n}},$$
+#
+# where $t$ is a fresh draw from Student's distribution with $n - 1$ degrees of freedom. Its long
+# tails allow for how little three seeds say about $s$. Over $S$ splits the error is
+# $\sqrt{\sum s^2 / n} \, / \, S$, and the degrees of freedom add up. Two methods share their seeds, so
+# for a lead, $s$ is that of the differences.
+#
+# To check an interval, compare a method with itself: every verdict is then false, and a 95%
+# interval should give one about 5% of the time, or less. In this simulated method, a seed moves
+# the skill, and each patient's score a little.
+
+
+# %%
+def three_fits(event, difficulty):
+    skill = rng.normal(1.5, 0.3, size=(3, 1))  # one for each seed
+    scores = skill * event + difficulty + 0.3 * rng.normal(size=(3, len(event)))
+    return evaluation.score_fits(event, scores, n_resamples=500)
+
+
+false_verdicts = {"patients": 0, "patients and seeds": 0}
+for trial in range(200):
+    event, difficulty = rng.random(400) < 0.3, rng.normal(size=400)
+    lead = three_fits(event, difficulty).minus(three_fits(event, difficulty))
+    intervals = {
+        "patients": evaluation.intervals(lead.draws).loc["auroc"],
+        "patients and seeds": lead.intervals(seed=trial).loc["auroc"],
+    }
+    for name, interval in intervals.items():
+        false_verdicts[name] += interval["low"] > 0 or interval["high"] < 0
+
+# %% tags=["remove-input"]
+page.say(
+    f"the method beats or loses to itself {false_verdicts['patients']} times by the interval over "
+    f"patients, and {false_verdicts['patients and seeds']} times by that over patients and seeds.",
+    lead="In 200 simulated comparisons,",
+)
+
+# %% [markdown]
 # ## Run a control
 #
 # A method with many parts can work for a reason other than the one given. A *control* takes away
