@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 import pytest
 import torch
+from sklearn.dummy import DummyClassifier
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.metrics import roc_auc_score
 from sklearn.svm import LinearSVC
@@ -103,6 +104,14 @@ def test_a_classifiers_open_seed_is_the_fits():
     assert np.array_equal(*run.predictions_by_seed("fixed"))
 
 
+def test_of_two_classifiers_each_split_keeps_the_better_on_validation():
+    chance, forest = DummyClassifier(), RandomForestClassifier(20)
+    models = {"first": [forest, chance], "second": [chance, forest]}
+    run = icu.run_models(planned("mortality", settings=2, max_samples=999), models)
+    assert run.settings == {"first": [{"classifier": 1}], "second": [{"classifier": 2}]}
+    assert np.array_equal(run.predictions("first"), run.predictions("second"))
+
+
 def test_dr_agents_class_is_the_books_model_and_its_keywords_are_changes():
     assert as_model(icu.DrAgent) == icu.MODELS["dr-agent"]
     random = as_model(partial(icu.DrAgent, skip="random")).settings("sepsis")
@@ -119,6 +128,7 @@ def test_dr_agents_class_is_the_books_model_and_its_keywords_are_changes():
         (nn.Flatten, "cannot be run"),
         (Recurrent(1, 1, 1), "the class of a torch.nn.Module"),
         (LinearSVC(), "predict_proba"),
+        ([DummyClassifier()] * 3, "two settings"),
         (partial(icu.DrAgent, skip=11), "skip is 11"),
     ],
 )

@@ -41,7 +41,10 @@ def model_name(given: str) -> str:
 
 
 def as_model(given: Any) -> Model:
-    """A model from its name, a ``file.py:NAME``, a module's class or a scikit-learn classifier."""
+    """A model from its name, a ``file.py:NAME``, a module's class or a scikit-learn classifier.
+
+    A list of two classifiers is one model with two settings, between which validation chooses.
+    """
     if isinstance(given, Model):
         return given
     if isinstance(given, str):
@@ -52,14 +55,27 @@ def as_model(given: Any) -> Model:
         return ours
     if isinstance(given, type) and issubclass(given, BaseEstimator):
         given = given()
-    if hasattr(given, "get_params") and hasattr(given, "predict_proba"):
-        return Model(learner=partial(train_estimator, given))
+    if _is_classifier(given):
+        given = [given]
+    if isinstance(given, list | tuple):
+        if len(given) not in (1, 2) or not all(map(_is_classifier, given)):
+            raise InputError(
+                "Every model may try two settings. List one or two scikit-learn classifiers, each "
+                "with predict_proba."
+            )
+        learner = partial(train_estimator, tuple(given))
+        return Model(learner=learner, tunes="classifier", tries=(1, 2)[: len(given)])
     if isinstance(given, torch.nn.Module) or not callable(given):
         raise InputError(
             f"A {type(given).__name__} is no model here. Give a scikit-learn classifier that has "
             "predict_proba, or the class of a torch.nn.Module: each fit makes its own."
         )
     return network(partial(Padded, module=given))
+
+
+def _is_classifier(given: Any) -> bool:
+    is_made = not isinstance(given, type)
+    return is_made and hasattr(given, "get_params") and hasattr(given, "predict_proba")
 
 
 def _named(name: str) -> Model:
@@ -136,7 +152,7 @@ def _probabilities(estimator: tuple[np.ndarray, Any], x: np.ndarray, n_classes: 
 
 
 def train_estimator(
-    estimator: Any,
+    estimators: Sequence[Any],
     x: np.ndarray,
     y: np.ndarray,
     valid_x: np.ndarray,
@@ -148,7 +164,12 @@ def train_estimator(
     seed: int,
     device: str,
 ) -> Estimators:
-    """The learner for a scikit-learn classifier. Any seed that it leaves open is the fit's."""
+    """The learner for scikit-learn classifiers, of which ``settings`` numbers one from 1.
+
+    Any seed that it leaves open is the fit's.
+    """
+    changes = dict(settings)
+    estimator = estimators[changes.pop("classifier") - 1]
     scaler = fit_scaler(x)
     scaled = scaler(x, overwrite=True)
     seeds = {
@@ -160,7 +181,7 @@ def train_estimator(
     fitted = []
     for label in [y.argmax(axis=1)] if multiclass else y.T.astype(int):
         classes, numbered = np.unique(label, return_inverse=True)
-        copy = clone(estimator).set_params(**seeds, **settings)
+        copy = clone(estimator).set_params(**seeds | changes)
         if len(classes) > 1:
             copy.fit(scaled, numbered)
         fitted.append((classes, copy))

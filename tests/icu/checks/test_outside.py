@@ -16,6 +16,7 @@ from second_opinion import cli, icu
 from second_opinion.audit import recording
 from second_opinion.audit.record import update_record
 from second_opinion.audit.results import Results, combine
+from second_opinion.audit.study import Part
 from second_opinion.errors import InputError
 from second_opinion.icu.checks import outside, parts
 from second_opinion.runtime.parameters import defaults, overrides
@@ -116,7 +117,7 @@ def test_the_manuals_predictions_are_scored(data, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("SECOND_OPINION_RECORD", str(tmp_path / "record"))
     experiment = parts.experiment_of("physionet-2012", "mortality")
-    record = combine([stored(experiment, coin=0.5)])
+    record = Part("coin", lambda: stored(experiment, coin=0.5), {}).run("icu", {})
     entry = {"predictions": {outside.PREDICTIONS: ["coin"]}}
     run = {"parameters": defaults("icu"), "parts": {"coin": entry}}
     update_record(tmp_path / "record", "icu", record, run)
@@ -155,3 +156,15 @@ def test_the_manuals_module_is_compared_from_python_and_in_the_book(tmp_path, mo
     pairs = re.findall(r"-p (\S+) (\S+)", blocks("Add it to the book", "bash")[0])
     results = icu.STUDY.results(**overrides(pairs, defaults("icu")))
     assert results.refitted == ("simulated/mortality/LSTM", "simulated/mortality/scores/LSTM")
+
+
+@pytest.mark.slow
+def test_the_manuals_crt_classifier_is_searched_from_python(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.syspath_prepend(tmp_path)
+    module, search = blocks("A classifier for CRT", "python")
+    Path("trees.py").write_text(module)
+    names = {}
+    exec(search, names)
+    del sys.modules["trees"]
+    assert names["search"].table["model"].value_counts().to_dict() == {"lr": 4, "trees": 2}
