@@ -26,6 +26,7 @@ parts:
     chapters:
       - file: book/reference/record
       - file: book/reference/provenance
+      - file: book/reference/text-rules
       - file: book/reference/released
       - file: book/tripod/icu
       - file: book/tripod/crt

@@ -8,7 +8,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from second_opinion.crt.data import fragments
 from second_opinion.crt.data.findings import CONCEPTS, extract_findings, findings_table
+from second_opinion.crt.data.fragments import read_as_labelled
 from second_opinion.crt.data.rules.language import REACH, prepare
 from second_opinion.errors import InputError
 
@@ -31,14 +33,6 @@ jumbles = st.lists(st.sampled_from(TOKENS) | st.text(max_size=3), max_size=60).m
 
 def shown(value):
     return ("no", "yes")[value] if isinstance(value, bool) else f"{value:g}"
-
-
-def own_values(text, expected):
-    """The first current value of each concept that ``expected`` names, written as it is."""
-    current = [found for found in extract_findings(text) if not found.historical]
-    first = {found.concept: shown(found.value) for found in reversed(current)}
-    concepts = [item.split()[0] for item in expected.split(", ")]
-    return ", ".join(f"{concept} {first.get(concept, 'none')}" for concept in concepts)
 
 
 def summary(text, written=None):
@@ -72,9 +66,33 @@ def test_written_cases(dress):
     ],
 )
 def test_the_structure_of_a_report_is_read(dress):
-    assert len(FRAGMENTS) > 400
-    read = [(text, expected, own_values(dress(text), expected)) for text, expected in FRAGMENTS]
+    assert len(FRAGMENTS) > 1200
+    read = [
+        (text, expected, read_as_labelled(dress(text), expected)) for text, expected in FRAGMENTS
+    ]
     assert [case for case in read if case[1] != case[2]] == []
+
+
+@pytest.mark.parametrize(
+    ("read", "label", "expected"),
+    [
+        ("lvef 25, lbbb none", "lvef 25, lbbb none", "right"),
+        ("lvef 25, lbbb none", "lvef 25, lbbb no", "no_value"),
+        ("lvef none, lbbb yes", "lvef 25, lbbb no", "wrong"),
+        ("lvef 25", "lvef none", "wrong"),
+    ],
+)
+def test_a_fragment_is_right_only_if_every_value_is(read, label, expected):
+    assert fragments.outcome(read, label) == expected
+
+
+def test_held_out_fragments_are_unseen_and_mostly_read():
+    texts = fragments.scored_fragments()["text"].str.replace("⏎", "\n").str.replace("⇥", "\t")
+    assert set(texts).isdisjoint(text for text, _ in CASES + FRAGMENTS)
+    total = fragments.held_out_accuracy().iloc[-1]
+    assert total["right"] + total["no_value"] + total["wrong"] == total["fragments"] == len(texts)
+    assert total["right"] >= 0.9 * len(texts)
+    assert total["wrong"] <= 0.03 * len(texts)
 
 
 @given(st.permutations(["Normal", "Prior", "Current", "Change"]), st.sampled_from(" |\t;"))
@@ -82,7 +100,7 @@ def test_columns_may_come_in_any_order(order, separator):
     cells = {"Normal": "55-70", "Prior": "20", "Current": "38", "Change": "+18"}
     header = separator.join(["Measure", *order])
     row = separator.join(["LVEF", *(cells[name] for name in order)])
-    assert own_values(f"{header}\n{row}", "lvef") == "lvef 38"
+    assert read_as_labelled(f"{header}\n{row}", "lvef 38") == "lvef 38"
 
 
 @pytest.mark.parametrize(("written", "expected"), [("2020-04-21", [35]), ("2022-01-01", [])])

@@ -1,6 +1,6 @@
 """How the text rules read hard fragments on which they were not revised.
 
-A language model wrote and labelled ``fragments.csv`` after the rules were finished. Whoever revises
+A language model wrote and labelled ``fragments.csv`` before it was first scored. Whoever revises
 the rules on one of these fragments must move them all to the tests, and write new ones.
 """
 
@@ -10,7 +10,7 @@ import pandas as pd
 
 from second_opinion.crt.data.findings import extract_findings
 
-RIGHT, NO_VALUE, WRONG = "right", "no value", "wrong value"
+RIGHT, NO_VALUE, WRONG = "right", "no_value", "wrong"
 
 
 def _written(value: float | bool) -> str:
@@ -44,3 +44,15 @@ def scored_fragments() -> pd.DataFrame:
     table["read"] = list(map(read_as_labelled, texts, table["label"]))
     table["outcome"] = list(map(outcome, table["read"], table["label"]))
     return table
+
+
+def held_out_accuracy() -> pd.DataFrame:
+    """For each ``kind``, and last for all, the ``fragments`` and how many had each outcome."""
+    table = scored_fragments()
+    counts = pd.get_dummies(table["outcome"]).reindex(
+        columns=[RIGHT, NO_VALUE, WRONG], fill_value=0
+    )
+    counts.insert(0, "fragments", 1)
+    counts = counts.groupby(table["kind"], sort=False).sum()
+    counts.loc["All"] = counts.sum()
+    return counts.reset_index()

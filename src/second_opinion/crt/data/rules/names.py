@@ -51,6 +51,7 @@ _CHAMBER = rule(
     |gall(?: )?bladder|gb|hida|cck|biliary|(?:la|ra|atrial|atrium)(?=\W*(?:total )?$)))\b"""
 )
 _OF_OTHER = rule(r"\W*(?:of|for) the (?:right|rv|gall|left atri)|_?\((?:rv|gb)")
+_RANGE_FOR = rule(r"\b(?:normal|reference) (?:ranges?|values?|limits?) (?:for|of) (?:the )?$")
 _GENERAL = rule(r"\bnormal (?:\w+ ){0,2}$")
 _DEFINES = rule(
     r""" (?:is|ranges?) (?:\w+ ){0,2}(?:between|about|around|above|over|than|under|[<>≥]
@@ -135,6 +136,8 @@ def values_of(text: str, kind: str, lead: str, start: int, end: int) -> list[Rea
         return []
     if is_look_alike(text, kind, lead, start, end, readings[0].end):
         return []
+    if _RANGE_FOR.search(lead[-32:]):
+        return readings[1:]
     if "normal" in lead and _GENERAL.search(lead):
         bracketed = re.search(r"[\d%] ?[(\[]normal $", lead)
         if bracketed or _DEFINES.match(text, end):  # but "... and his is 30%" is the patient's
