@@ -5,6 +5,7 @@ The same headings label the rows of a table, the items of a list and the clauses
 
 import datetime
 import re
+from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -125,7 +126,7 @@ def _latest(dates: list[str], written: datetime.date | None) -> str | None:
 
 
 def own_column(
-    columns: list[tuple[Heading, Reading | None]], written: datetime.date | None
+    columns: Sequence[tuple[Heading, Reading | None]], written: datetime.date | None
 ) -> list[Reading]:
     """The values under the given headings: current in the report's own column, earlier elsewhere.
 

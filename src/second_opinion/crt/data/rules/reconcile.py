@@ -168,7 +168,7 @@ def _addenda(note: Note, sections: list[Section], first: int) -> list[tuple[int,
     An addendum reaches to the next one. Those above the report have only their own sections, and
     count as one, since either may be the later.
     """
-    stretches = []
+    stretches: list[tuple[int, int]] = []
     end = len(note.lines)
     for section in reversed(sections):
         if section.kind == "addendum":

@@ -315,7 +315,7 @@ _AFTER_VALUE = rule(r"(?:[_(]|(?:at|on|in|the)\b){0,8}")
 
 
 def _labels_first(lines: str, position: int, concept: str) -> list[tuple[Heading, Reading | None]]:
-    columns = []
+    columns: list[tuple[Heading, Reading | None]] = []
     while len(columns) < _MOST_CELLS:
         gap = _BEFORE_LABEL.match(lines, position)
         label = HEADING.match(lines, gap.end()) if gap else None
@@ -330,7 +330,7 @@ def _labels_first(lines: str, position: int, concept: str) -> list[tuple[Heading
 
 
 def _labels_last(lines: str, position: int, concept: str) -> list[tuple[Heading, Reading | None]]:
-    columns = []
+    columns: list[tuple[Heading, Reading | None]] = []
     while len(columns) < _MOST_CELLS:
         gap = _BEFORE_VALUE.match(lines, position)
         cell = _CELLS[concept].match(lines, gap.end()) if gap else None
