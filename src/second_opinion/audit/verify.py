@@ -17,7 +17,7 @@ from scipy import stats
 
 from second_opinion.audit.machine import machine
 from second_opinion.audit.record import WHOLE, Record, altered_files, load_record
-from second_opinion.audit.results import KEYS, PART, Results
+from second_opinion.audit.results import KEYS, PART, Results, matching
 from second_opinion.audit.study import Part, Study, load_study
 from second_opinion.errors import InputError
 from second_opinion.runtime import cache, datasets
@@ -187,7 +187,9 @@ def verify_study(
     With ``scores`` nothing is trained: only what follows from recorded predictions is computed.
     """
     stored = record.parts(study.name)
-    recorded = record.of(study.name)
+    ours = {"study": study.name}
+    claims = matching(record.claims, ours)
+    recorded = Results(matching(record.results, ours), matching(record.splits, ours), claims=claims)
     parameters = study.parameters(record)
     parts = study.parts(parameters)
     if WHOLE in stored or not all(part.is_in(stored) for part in parts):
