@@ -345,6 +345,9 @@ for name, learner in {"q-learning": q_learning, "sarsa": sarsa}.items():
     show.agreement([list(row.values()) for row in Q], agent.q[0], "values of Q")
 
 # %% [markdown]
+# Those are single trainings, and only an illustration. Change `seed`, and they will often choose
+# other measures.
+#
 # ## The experiment, rerun
 #
 # From here on, the results are the study's, made with the library.

@@ -81,7 +81,7 @@ def advice(mdp: MDP, measures: Sequence[int], who: str) -> None:
     pairs = zip(mdp.states, measures, strict=True)
     chosen = [f"{names.short(mdp.measures[a])} after {state}" for state, a in pairs]
     Page("illustration").say(
-        f"On the published counts, {style.label(who)} chooses: {'; '.join(chosen)}."
+        f"Run here on the published counts, {style.label(who)} chooses: {'; '.join(chosen)}."
     )
 
 
