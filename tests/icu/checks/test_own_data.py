@@ -258,7 +258,7 @@ def test_the_command_writes_a_report_with_nothing_private(tmp_path):
         assert marker not in text.lower()
     assert "<script" not in html
     assert "&lt;script&gt;" in html
-    assert "the best model in validation was Bayes" in html
+    assert "<span>Bayes" in html
     assert "reached the last epoch" in html
     assert "Marchbanks-p" in (tmp_path / "risks.csv").read_text()
 

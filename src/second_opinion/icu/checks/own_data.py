@@ -95,7 +95,8 @@ def analyse(
     exported = []
     for experiment in experiments:
         run = run_models(experiment, chosen)
-        tested = {"first": (run, {name: run.predictions_by_seed(name) for name in chosen})}
+        tested: dict[str, tuple[Experiment, dict[str, np.ndarray]]] = {}
+        tested["first"] = (run, {name: run.predictions_by_seed(name) for name in chosen})
         if second and (later := second_experiment(second, run)):
             frozen = {name: run.predict(name, later.cohort, later.task)[None] for name in chosen}
             tested["second"] = (later, frozen)

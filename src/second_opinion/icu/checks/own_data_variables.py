@@ -25,7 +25,7 @@ def importance(run: Run, model: str) -> pd.DataFrame:
     cohort, task = test.cohort, test.task
     donor = rng.permutation(len(cohort.stays))
     predictions = {"intact": run.predict(model, cohort, task)}
-    rows = []
+    rows: list[dict[str, object]] = []
 
     def add(name: str, shuffled: Cohort, stays: np.ndarray) -> None:
         key = str(len(rows))

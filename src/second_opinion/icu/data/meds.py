@@ -167,7 +167,7 @@ def _next(start: pd.DataFrame, events: pd.DataFrame, **rule: object) -> pd.DataF
     start = start[["subject_id", "time"]].sort_values("time")
     events = events.assign(at=events["time"])
     rule = {"direction": "forward", "allow_exact_matches": False} | rule
-    found = pd.merge_asof(start, events, on="time", by="subject_id", **rule)  # type: ignore[arg-type]
+    found = pd.merge_asof(start, events, on="time", by="subject_id", **rule)
     return found.set_axis(start.index).sort_index()
 
 

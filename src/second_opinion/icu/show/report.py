@@ -69,7 +69,8 @@ def _headline(gate: Gate, task: str, which: str = "first") -> pd.Series:
 def _score(gate: Gate, task: str, which: str) -> str:
     """The chosen model's headline score, and the people on whom it rests."""
     about, row = _about(gate, task, which), _headline(gate, task, which)
-    figure = interval(*row[INTERVAL], about["digits"]).replace("(", "(95% interval ")
+    figure = interval(row["estimate"], row["low"], row["high"], about["digits"])
+    figure = figure.replace("(", "(95% interval ")
     text = f"{METRICS[about['metric']]} {figure} on about {page.count(about['patients'])} patients"
     if task in EVENTS:
         text += f", of whom about {page.count(about['with_outcome'])} {EVENTS[task]}"
@@ -192,9 +193,13 @@ def evidence(gate: Gate) -> None:
             _subgroups(gate, task, "second")
 
 
+def intervals(rows: pd.DataFrame, digits: int) -> list[str]:
+    """Each row's estimate with its interval, as text."""
+    return [interval(middle, low, high, digits) for middle, low, high in rows[INTERVAL].to_numpy()]
+
+
 def _cells(rows: pd.DataFrame, digits: int) -> pd.Series:
-    cells = [interval(*values, digits) for values in rows[INTERVAL].to_numpy()]
-    return pd.Series(cells, rows["model"].to_numpy())
+    return pd.Series(intervals(rows, digits), rows["model"].to_numpy())
 
 
 @shows

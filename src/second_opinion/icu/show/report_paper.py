@@ -5,8 +5,8 @@ import pandas as pd
 from second_opinion.audit.disclosure import Gate
 from second_opinion.icu.checks.claims import FEWEST_SAMPLES
 from second_opinion.icu.checks.own_data_evidence import MOST_DIGITS
-from second_opinion.icu.show.report import INTERVAL, METRICS, TASKS, heading, page
-from second_opinion.report import interval, shows, style
+from second_opinion.icu.show.report import METRICS, TASKS, heading, intervals, page
+from second_opinion.report import shows, style
 
 NAMES = METRICS | {
     "min_re_p": "min(Re, P+)",
@@ -68,11 +68,10 @@ def _verdicts(gate: Gate) -> None:
         "us": "Our own questions, which count neither for nor against the paper.",
     }
     for asked_by, rows in claims.groupby("asked_by"):
-        figures = rows[["ours", "low", "high"]].to_numpy()
         table = {
             "claim": rows["claim"],
             "published": rows["published"].map("{:.4g}".format).replace("nan", "–"),
-            "your data": [interval(*values, facts["digits"]) for values in figures],
+            "your data": intervals(rows.assign(estimate=rows["ours"]), facts["digits"]),
             "verdict": rows["verdict"],
         }
         page.table(pd.DataFrame(table), captions[str(asked_by)], data="mixed")
@@ -84,6 +83,6 @@ def _table(rows: pd.DataFrame, caption: str) -> None:
         "model": rows["model"].map(style.label),
         "metric": rows["metric"].map(NAMES),
         "published": rows["published"].str.replace("-", "−"),
-        "your data": [interval(*values, digits) for values in rows[INTERVAL].to_numpy()],
+        "your data": intervals(rows, digits),
     }
     page.table(pd.DataFrame(table), f"{caption}.", data="mixed")
