@@ -271,4 +271,5 @@ def _sequence(
         for i in range(NETWORKS)
     ]
     risks = np.array([np.r_[each.validation, each.test][:, 0] for each in fits], float)
-    return logit(risks.clip(1e-7, 1 - 1e-7)).mean(0), sum(each.parameters for each in fits)
+    parameters = sum(each.parameters for each in fits)
+    return logit(risks.clip(1e-7, 1 - 1e-7)).mean(0), int(parameters)
