@@ -477,9 +477,9 @@ show.decision_curve(results, "music")
 # ### How far can one test set mislead?
 #
 # The UCI diabetes data set has thousands of patients with heart failure, from 130 US hospitals,
-# with real diagnosis codes, drugs and visits. Readmission is about as common among them as reduced
-# benefit is in the paper. So we can repeat a study of the paper's size many times, and find out
-# what each should have reported.
+# with real diagnosis codes, drugs and visits. Readmission is common among them, as reduced benefit
+# is in the paper. So we can repeat a study of the paper's size many times, and find out what each
+# should have reported.
 #
 # Each study draws 990 patients, searches XGBoost's settings on 80% of them, and flags the other 20%
 # at the paper's rate. We then apply its model and threshold to all the patients whom it did not

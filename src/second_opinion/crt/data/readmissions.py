@@ -1,7 +1,7 @@
 """The heart-failure patients among 101,766 real hospital stays of people with diabetes.
 
 Strack et al. (2014), UCI data set 296. It is not a CRT cohort. But it has the paper's kinds of
-structured feature, an outcome about as common, and thirteen times as many patients.
+structured feature, a common outcome, and thirteen times as many patients.
 """
 
 from typing import IO
