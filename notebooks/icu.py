@@ -120,9 +120,11 @@ show.variables()
 #
 # $$h_0 = W v_d \tag{1}$$
 #
-# $$e_p = v_t \oplus v_d, \quad e_h = \tfrac{1}{K} \textstyle\sum_k h_{t-k} \oplus v_d \tag{2}$$
+# $$e_p = v_t \oplus v_d \tag{2a}$$
 #
-# $$k \sim \pi(k \mid e) = \mathrm{softmax}(\mathrm{MLP}(e)) \tag{3}$$
+# $$e_h = \big(\tfrac{1}{K} \textstyle\sum_k h_{t-k}\big) \oplus v_d \tag{2b}$$
+#
+# $$\pi(k \mid e) = \mathrm{softmax}(\mathrm{MLP}(e)) \tag{3}$$
 #
 # The two chosen states get a weight $\lambda$ against the last. The new state gives the risk.
 #
@@ -186,8 +188,8 @@ class PlainDrAgent(nn.Module):
         logits, choices = [], []
         for v in values.unbind(dim=1):
             recent = torch.stack(states[: self.window], dim=1)
-            e_p = torch.cat([v, static], dim=1)  # (2)
-            e_h = torch.cat([recent.mean(dim=1).detach(), static], dim=1)  # (2)
+            e_p = torch.cat([v, static], dim=1)  # (2a)
+            e_h = torch.cat([recent.mean(dim=1).detach(), static], dim=1)  # (2b)
             h_p, primary_choice = self.primary(e_p, recent)
             h_h, history_choice = self.history(e_h, recent)
             h = self.gru(v, self.mixed(h_p, h_h, states[0]))  # (5)
@@ -211,10 +213,11 @@ class PlainDrAgent(nn.Module):
 # the agent's own forecast $B$. With the advantage $A = R_t - B$, each agent adds this to the usual
 # cross-entropy:
 #
-# $$\ell = -A \log \pi(k \mid e) - \beta H(\pi) + A^2 \tag{9}$$
+# $$\ell = -A \log \pi(k) - \beta H + A^2 \tag{9}$$
 #
 # The first term holds $A$ constant. The second keeps the agent exploring, by a small bonus for
-# [entropy](../book/reference/glossary.md#term-Entropy) $H$. The third trains the forecast.
+# the policy's [entropy](../book/reference/glossary.md#term-Entropy) $H$. The third trains the
+# forecast.
 
 
 # %% tags=["method"]

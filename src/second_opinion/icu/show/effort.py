@@ -53,7 +53,7 @@ def all_epochs(results: Results) -> None:
             {
                 "task": f"{name(shown.task)}: {name(shown.headline)}",
                 "best epoch": f"{long.best_epoch:.0f} of {long.epochs:.0f}",
-                "with early stops": f"{usual.best_epoch.median():.0f}",
+                "best if stopped early": f"{usual.best_epoch.median():.0f}",
                 "score": value(shown.row(ALL_EPOCHS, shown.headline)),
                 "early stops' lead": value(shown.row(ALL_EPOCHS, f"{shown.headline}_lead")),
             }
