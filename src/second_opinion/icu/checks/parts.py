@@ -135,7 +135,8 @@ def fit_and_predict(model: str, changes: dict[str, Any], **arguments: Any) -> Re
         tested.assign(model=name, seed=_seeds(run, tested, repeat), risk=risks.astype(np.float32))
         for repeat, risks in enumerate(run.predictions_by_seed(name)[..., 0])
     ]
-    results = _results(*_about_fits(run, name), **scoring.keys(run), model=name)
+    frames, tables = _about_fits(run, name)
+    results = _results(frames, tables, **scoring.keys(run), model=name)
     return replace(results, predictions={predictions_name(run): pd.concat(predictions)})
 
 

@@ -1,5 +1,7 @@
 """What Dr. Agent's two agents choose (the paper's Table 3), and whether they choose at all."""
 
+from collections.abc import Callable
+
 import numpy as np
 import pandas as pd
 from scipy.special import entr
@@ -109,7 +111,8 @@ def skip_results(run: Run, model: str = "dr-agent") -> pd.DataFrame:
 def _sampled_ranges(run: Run, model: str) -> pd.DataFrame:
     """How far sampled skips move the risk of a fit's median test stay, and of its most moved."""
     rows = []
-    for name, summary in {"median": np.median, "most": np.max}.items():
+    summaries: dict[str, Callable] = {"median": np.median, "most": np.max}
+    for name, summary in summaries.items():
         fits = [
             (split.name, run.seed(split, repeat), float(summary(_skips(fit).sampled_range)))
             for split, by_seed in zip(run.splits, run.fits[model], strict=True)
