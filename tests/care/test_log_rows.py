@@ -161,11 +161,12 @@ def test_a_stray_list_does_not_make_every_dated_row_an_incident(tmp_path):
         read_log(saved(tmp_path, frame.assign(time=frame["time"].dt.date)))
 
 
-def test_dates_that_were_moved_to_utc_are_still_dates(tmp_path):
+def test_dates_that_were_moved_to_utc_or_stamped_at_noon_are_still_dates(tmp_path):
     days = PLAIN["time"].dt.normalize()
     in_utc = days.dt.tz_localize("Europe/Amsterdam").dt.tz_convert("UTC")
     assert PLAIN.assign(time=days).duplicated(["client", "time", "aggression"]).any()
-    assert len(read_log(saved(tmp_path, PLAIN.assign(time=in_utc))).client) == len(PLAIN)
+    for times in (in_utc, in_utc.dt.tz_localize(None), days + pd.Timedelta(hours=12)):
+        assert len(read_log(saved(tmp_path, PLAIN.assign(time=times))).client) == len(PLAIN)
 
 
 def test_a_label_that_is_no_longer_excluded_is_told_how_to_stay(tmp_path):

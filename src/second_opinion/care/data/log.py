@@ -25,6 +25,8 @@ from second_opinion.tables.reader import (
 
 MAX_STATES = 25
 MAX_MEASURES = 40
+#: On so few days, incidents may all have happened at the same time of day.
+FEW_DAYS = 5
 HOUR = pd.Timedelta(hours=1)
 SAME_TIME = ("merge", "separate")
 _SEPARATOR = re.compile("[;,|]")
@@ -273,8 +275,9 @@ def _has_no_clock(table: Table, date_order: str) -> pd.Series:
             "time"
         ]
     clock = written - written.dt.normalize()
-    # Moved to UTC, a midnight with summer time shows as just two clock times, an hour apart.
-    if "time" in table.zoned and clock.nunique() == 2 and clock.max() - clock.min() == HOUR:
+    # A stamp such as noon shows as one clock time or, moved to UTC in summer, two an hour apart.
+    stamped = clock.nunique() <= 2 and clock.max() - clock.min() in (pd.Timedelta(0), HOUR)
+    if stamped and written.dt.normalize().nunique() > FEW_DAYS:
         return pd.Series(True, clock.index)
     at_midnight = clock == pd.Timedelta(0)
     # A few incidents do happen at midnight.
