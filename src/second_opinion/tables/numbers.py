@@ -40,7 +40,9 @@ def plain_numbers(cells: pd.Series, blank: bool) -> np.ndarray | None:
         values = text.cast(pa.float64())
     except pa.ArrowInvalid:
         return None
-    return values.to_numpy().copy() if pc.all(pc.is_finite(values)).as_py() else None
+    if not pc.all(pc.is_finite(values)).as_py():
+        return None
+    return np.require(values.to_numpy(), requirements=["WRITEABLE"])  # copies only if it must
 
 
 def decimal_marks(columns: Sequence[pd.Series], separator: str) -> dict[str, bool]:

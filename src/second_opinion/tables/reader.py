@@ -9,6 +9,8 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from second_opinion.audit.flow import Flow
 from second_opinion.errors import InputError
@@ -315,8 +317,10 @@ def _convert(
     if known is not None and not isinstance(known, Mapping):
         known = {label: label for label in known}
     limit = LIMITS["characters"]
+    # Bytes are counted at once, and no cell has fewer of them than characters.
+    large = cells[pc.binary_length(pa.chunked_array(cells)).to_numpy() > limit]
     refuse(
-        cells[cells.str.len() > limit],
+        large[large.str.len() > limit],
         f"is longer than the limit of {limit:,} characters",
         "Shorten it, or split it over several rows",
     )
