@@ -52,9 +52,9 @@ show.found(results)
 # simulator aims at the paper's cohort and its Table 2, and was never adjusted towards its scores.
 # **It tests the method, and says nothing about patients.**
 #
-# The results come from a hospital of the paper's size, which `simulate_hospital` makes from the
-# parameters above. The code on this page runs on a small one, so that you can edit it and see the
-# effect in seconds.
+# The simulated results come from a hospital of the paper's size, which `simulate_hospital` makes
+# from the parameters above. The code on this page runs on a small one, so that you can edit it and
+# see the effect in seconds.
 
 # %%
 hospital = crt.simulate_hospital(recipients=600, notes=4, seed=0)
@@ -160,7 +160,8 @@ outcomes = {
     )
     for patient in found["patient_id"].unique()
 }
-show.agreement(pd.Series(outcomes).dropna(), study.patients["reduced_benefit"], "outcomes")
+listed = pd.Series(outcomes).dropna()
+show.agreement(listed, study.patients["reduced_benefit"], "outcomes")
 
 # %% [markdown]
 # ### Structured features
@@ -220,15 +221,15 @@ def lmi(notes, outcomes):
     joint = counts / counts.sum(axis=None)  # p(w, l)
     given = counts.div(counts.sum(axis=1), axis=0)  # p(l | w)
     prior = joint.sum()  # p(l)
-    return xlogy(joint, given / prior)  # joint * log(given / prior), and 0 where joint is 0
+    return xlogy(joint, given / prior)  # x log(y), and 0 where x is 0
 
 
 # %% [markdown]
 # LMI looks at the outcome, so it may see only the training patients.
 
 # %%
-known = study.patients.iloc[train]
-written = past.tables["notes"].merge(known["reduced_benefit"].astype(int), on="patient_id")
+known = study.patients["reduced_benefit"].iloc[train].astype(int)
+written = past.tables["notes"].merge(known, on="patient_id")
 scores = lmi(written["text"], written["reduced_benefit"])[1]
 library = crt.top_bigrams(features, y, train).set_index("bigram")["lmi"]
 show.phrases(scores)
@@ -264,7 +265,7 @@ def note_vector(note, idf, vectors):
 
 
 # %% [markdown]
-# A patient's vector is the mean over their notes. Here is the first training patient's.
+# A patient's vector is the mean over their notes. We check the first training patient's.
 
 # %%
 from second_opinion.crt.transformers import NoteVectors
@@ -275,7 +276,8 @@ idf = inverse_frequencies(written["text"], wider.words)
 own = written.loc[written["patient_id"] == known.index[0], "text"]
 mean = pd.DataFrame([note_vector(note, idf, vectors) for note in own]).mean()
 
-library = NoteVectors(wider.vectors).fit_transform(wider.table["note vectors"].iloc[train])
+word_counts = wider.table["note vectors"].iloc[train]
+library = NoteVectors(wider.vectors).fit_transform(word_counts)
 show.agreement(mean, pd.Series(library[0]), "numbers of the vector")
 
 # %% [markdown]
@@ -311,16 +313,16 @@ from xgboost import XGBClassifier
 
 from second_opinion.crt.transformers import BoundedScaler, CommonColumns, LmiBigrams
 
-STRUCTURED = ["demographics", "diagnoses", "medications", "encounters", "labs", "cardiology"]
+GROUPS = ["demographics", "diagnoses", "medications", "encounters", "labs", "cardiology"]
 
 
 def pipeline(columns):
     """From a patient's raw row to a risk. columns lists each group's columns."""
-    groups = [(group, CommonColumns(), columns[group]) for group in STRUCTURED]
-    groups.append(("bigrams", LmiBigrams(k=100), "bigrams"))  # the top k for each outcome
+    groups = [(group, CommonColumns(), columns[group]) for group in GROUPS]
+    groups.append(("bigrams", LmiBigrams(k=100), "bigrams"))  # k for each outcome
     steps = [
         ("groups", ColumnTransformer(groups)),
-        ("scale", BoundedScaler()),  # standard scores; a missing value takes the training mean
+        ("scale", BoundedScaler()),  # standard scores, with the mean if missing
         ("model", LogisticRegression()),  # the search puts each classifier here in turn
     ]
     return Pipeline(steps)
@@ -329,7 +331,7 @@ def pipeline(columns):
 def search(columns, names, beta=0.1, seed=0):
     """A search of every setting of the classifiers that are named."""
     lr = LogisticRegression(max_iter=1000)
-    svm = CalibratedClassifierCV(SVC(), cv=3, ensemble=False)  # turns its margins into risks
+    svm = CalibratedClassifierCV(SVC(), cv=3, ensemble=False)  # margins become risks
     forest = RandomForestClassifier(200, random_state=seed)
     boosting = XGBClassifier(learning_rate=0.04, subsample=0.8, colsample_bytree=0.3)
     boosting.set_params(max_bin=32, n_jobs=1, random_state=seed)
@@ -437,7 +439,7 @@ report.verdicts(results, "does-the-whole-record-beat-the-guidelines")
 
 # %% [markdown]
 # Which part of the record matters? We add one group of features at a time to the guideline
-# criteria, in a logistic regression with a fixed penalty.
+# criteria, in a logistic regression with a fixed penalty. A Holter is an ECG worn for a day.
 
 # %%
 show.added_value(results, "music")
@@ -495,6 +497,7 @@ report.verdicts(results, "how-far-can-one-test-set-mislead")
 # Simulated notes are tidier than real ones. So we run the text steps on MTSamples, an open
 # collection of sample medical transcriptions. First the rules read their findings. Then, since
 # these notes have no outcomes, bigrams and note vectors are asked which notes are about surgery.
+# The rules also have [a harder test](../book/reference/text-rules.py), on invented fragments.
 
 # %%
 show.real_notes(results)
@@ -516,7 +519,8 @@ show.leakage(results)
 # ## The paper's study, in simulation
 #
 # Only the simulated hospital has all that the method reads: implants, notes and later LVEFs. So
-# here the whole study runs, and gives each of the paper's tables and figures. None gives a verdict.
+# here the whole study runs, and gives each of the paper's tables and figures. A simulated number
+# never gives a verdict: any verdict below rests on the paper's own figures.
 #
 # ### Who had reduced benefit
 #
@@ -616,6 +620,11 @@ report.verdicts(results, "is-it-regression-to-the-mean")
 
 # %%
 show.groups(results)
+
+# %% [markdown]
+# Over all the groups together, the same risks have this calibration.
+
+# %%
 show.calibration(results, "simulated")
 
 # %% [markdown]

@@ -75,7 +75,7 @@ def test_a_users_classifier_joins_the_tables_and_refits_no_recorded_model(
     assert leads[0] != leads[1]
     assert set(results.claims["verdict"]) == {"no verdict"}
     assert "Trees" in shown(show.search, results).text
-    assert "Trees is" in shown(show.classifiers, results, "simulated").text
+    assert "Trees" in shown(show.classifiers, results, "simulated").text
 
 
 @pytest.mark.slow

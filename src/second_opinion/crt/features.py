@@ -168,7 +168,7 @@ def feature_pipeline(features: Features, groups: Iterable[str] | None = None) ->
 
     ``groups`` defaults to ``features.groups``. Put a classifier after it, as after any other.
     """
-    steps = []
+    steps: list[tuple[str, object, str | list[str]]] = []
     for group in groups or features.groups:
         if group == "bigrams":
             steps.append((group, LmiBigrams(), group))

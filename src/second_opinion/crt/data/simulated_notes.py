@@ -15,7 +15,7 @@ SENTENCES = 28  # drawn for each clinic note; with the personal ones, about 200 
 
 def expand(templates: Iterable[str]) -> np.ndarray:
     """Every sentence that the templates' ``<a|b>`` choices allow."""
-    sentences = []
+    sentences: list[str] = []
     for template in templates:
         choices = [part.split("|") for part in re.split("[<>]", template)]
         sentences += map("".join, itertools.product(*choices))

@@ -21,7 +21,6 @@ from .overview import answer as answer
 from .overview import found as found
 from .printed import printed_table_2 as printed_table_2
 from .printed import test_counts as test_counts
-from .real import held_out_fragments as held_out_fragments
 from .real import music as music
 from .real import real_notes as real_notes
 from .real import studies as studies

@@ -1,5 +1,7 @@
 """The controls that the paper leaves out. Most take the cohort: simulated or MUSIC."""
 
+from collections import defaultdict
+
 import pandas as pd
 import seaborn as sns
 
@@ -56,12 +58,14 @@ def classifiers(results: Results, cohort: str) -> None:
     precisions = [results.row(cohort=cohort, model=model, metric="precision") for model in models]
     table = pd.DataFrame({"model": models, "AUROC": [with_interval(row, 3) for row in aurocs]})
     (reference,) = (style.label(model) for model in models if model not in leads.index)
-    table[f"less {reference}'s"] = intervals(leads.reindex(models), 3)
+    table[f"lead over {reference}"] = intervals(leads.reindex(models), 3)
     table["precision at the flag rate"] = [with_interval(row) for row in precisions]
-    standings = ""
+    alike = defaultdict(list)
     for model, lead in leads.iterrows():
-        words = wording(lead["low"], lead["high"], AUROC_MARGIN)
-        standings += f" {style.label(str(model))} is {words} {reference} by AUROC."
+        alike[wording(lead["low"], lead["high"], AUROC_MARGIN)].append(style.label(str(model)))
+    standings = "".join(
+        f" By AUROC, {words} {reference}: {', '.join(names)}." for words, names in alike.items()
+    )
     Page(DATA[cohort]).table(
         table,
         f"{COHORTS[cohort]}, {aurocs[0]['n']:,.0f} patients: means over splits and seeds, with 95% "
@@ -119,7 +123,8 @@ def baseline_alone(results: Results) -> None:
 @shows
 def leakage(results: Results) -> None:
     """AUROC of a model on bigrams, by when they were selected."""
-    leak = results.table("leakage")
+    leak = results.table("leakage").sort_values("cohort", kind="stable")  # real notes first
+    noise = leak.loc[leak["outcomes"] == "shuffled", "before"].max()
     notes = {"simulated": "simulated", "clinical-notes": "real (MTSamples)"}
     columns = {
         "notes": leak["cohort"].map(notes),
@@ -131,7 +136,7 @@ def leakage(results: Results) -> None:
     Page("mixed").table(
         pd.DataFrame(columns),
         "AUROC of a model on bigrams alone, by when they are selected. With shuffled outcomes, an "
-        "honest one differs from 0.5 only by chance.",
+        f"honest one differs from 0.5 only by chance, but a leaky one reaches {noise:.2f}.",
     )
 
 
@@ -152,12 +157,8 @@ def calibration(results: Results, cohort: str) -> None:
 @shows
 def decision_curve(results: Results, cohort: str) -> None:
     """Net benefit for each 100 patients of the model, and of flagging everyone or nobody."""
-    curve = (
-        100
-        * results.table("decision-curve", cohort=cohort).set_index("threshold")[
-            ["model", "everyone"]
-        ]
-    )
+    table = results.table("decision-curve", cohort=cohort).set_index("threshold")
+    curve = 100 * table[["model", "everyone"]]
     figure, axes = style.subplots(figsize=(5.6, 3.2))
     axes.plot(curve["model"], color=style.BLUE, label="Chosen model")
     axes.plot(curve["everyone"], "--", color=style.GREY, label="Flag everyone")

@@ -25,8 +25,7 @@ def findings(passage: str, found: Sequence[Finding]) -> None:
     ]
     Page("illustration").table(
         pd.DataFrame(rows, columns=["words", "finding", "value", "earlier result"]),
-        "What the rules read from that invented passage. A range is read as its midpoint, and a "
-        "yes or no as 1 or 0.",
+        "What the rules read from that invented passage. A range is read as its midpoint.",
         digits=1,
     )
 
@@ -112,7 +111,7 @@ def flow(results: Results) -> None:
 def features(results: Results) -> None:
     """How many features each group has."""
     table = results.table("features")
-    groups = ", ".join(f"{group} {count}" for group, count in table.to_numpy())
+    groups = ", ".join(f"{count} for {group}" for group, count in table.to_numpy())
     Page("simulated").say(
         f"The training patients of the full simulated hospital have {table['features'].sum():,} "
         f"features: {groups}."

@@ -32,11 +32,11 @@ def diagram() -> None:
     training, test = 0.3, 0.8
     search = "80% for training. In 3 folds:\nrank bigrams by LMI, scale,\nfit 4 kinds of classifier"
     box(axes, training, 0.38, search, style.GREEN)
-    box(axes, test, 0.38, "20% for the test,\nuntouched", style.ORANGE)
+    box(axes, test, 0.38, "20% for the test,\nuntouched", style.INDIGO)
     arrow(axes, (training, 0.57), (training, 0.455))
     arrow(axes, (test, 0.57), (test, 0.435))
     box(axes, training, 0.14, "Keep the best Fβ, and\nrefit it on all the 80%", style.GREEN)
-    box(axes, test, 0.14, "Flag, then score\nprecision and recall", style.ORANGE)
+    box(axes, test, 0.14, "Flag, then score\nprecision and recall", style.INDIGO)
     arrow(axes, (training, 0.38), (training, 0.195))
     arrow(axes, (test, 0.38), (test, 0.195))
     arrow(axes, (training, 0.14), (0.645, 0.14))

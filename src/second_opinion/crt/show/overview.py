@@ -5,7 +5,7 @@ import pandas as pd
 from second_opinion.audit.claims import wording
 from second_opinion.audit.results import Results
 from second_opinion.crt.checks.arithmetic import confusion_matrices, paper_figures
-from second_opinion.crt.checks.claims import AUROC_MARGIN
+from second_opinion.crt.checks.claims import AUROC_MARGIN, PRECISION_MARGIN
 from second_opinion.report import overview
 from second_opinion.report.page import Page, shows
 
@@ -31,11 +31,16 @@ def _real(results: Results) -> None:
     whole = results.row(cohort="music", model="selected", metric="auroc")
     rival = results.row(cohort="music", model="guideline-criteria", metric="auroc")
     lead = results.row(cohort="music", model="selected", metric="auroc_less_guideline-criteria")
+    flags = results.row(
+        cohort="music", model="selected", metric="precision_less_guideline-criteria"
+    )
     error = results.row(cohort="uci-diabetes-130", metric="precision_absolute_error")
     Page("real").say(
         f"In {whole['n']:,.0f} heart-failure patients of the MUSIC study, the paper's method ranks "
-        f"the risk of death {wording(lead['low'], lead['high'], AUROC_MARGIN)} the guideline "
-        f"criteria: an AUROC of {whole['estimate']:.2f} against {rival['estimate']:.2f}. Among "
+        f"the risk of death {wording(lead['low'], lead['high'], AUROC_MARGIN)} the few criteria "
+        f"that the guidelines use: an AUROC of {whole['estimate']:.2f} against "
+        f"{rival['estimate']:.2f}, where 0.5 is chance. Its precision is "
+        f"{wording(flags['low'], flags['high'], PRECISION_MARGIN)} theirs. Among "
         f"{error['n']:,.0f} others, from the UCI diabetes data set, a test set of the paper's size "
         f"misses its model's precision by {error['estimate']:.2f} on average.",
         lead="From real patients, who are not a CRT cohort.",

@@ -11,7 +11,7 @@ from second_opinion.report.page import Page
 def printed_table_2(table: pd.DataFrame) -> None:
     """The result of ``recomputed_table_2``, and the two readings of its LVEF row."""
     columns = {
-        "printed for all": table["all"],
+        "printed for all": table["all"].astype(str),
         "pooled from groups": table["pooled"].round(2),
         "printed p": table["p"],
         "recomputed p": table["recomputed_p"].map(p_value),
@@ -20,7 +20,7 @@ def printed_table_2(table: pd.DataFrame) -> None:
     page.table(
         pd.DataFrame(columns).rename_axis("before the implant"),
         "The paper's Table 2 against itself, by uncorrected χ² and by t-tests with the overall "
-        "standard deviation.",
+        "standard deviation. A row with no unit is a percentage of patients.",
         digits=2,
     )
     pooled = lvef_readings()["pooled_mean"]
@@ -40,7 +40,8 @@ def test_counts(matrices: pd.DataFrame) -> None:
     page = Page("published")
     page.table(
         table,
-        f"Every result for {paper['test_patients']:.0f} test patients that fits the scores.",
+        f"Every result for {paper['test_patients']:.0f} test patients that fits the scores, with "
+        "Wilson's interval for a share.",
     )
     chance = paper["reduced_benefit"] / paper["included"]
     page.say(

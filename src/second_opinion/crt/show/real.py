@@ -1,7 +1,6 @@
 """The method on real patients and real notes."""
 
 import pandas as pd
-import seaborn as sns
 
 from second_opinion.audit.results import Results
 from second_opinion.crt.classifiers import MODELS
@@ -9,11 +8,6 @@ from second_opinion.crt.selection import best_first
 from second_opinion.crt.show.words import FINDINGS, with_interval
 from second_opinion.report import style
 from second_opinion.report.page import Page, shows
-
-
-def _exclusions(flow: pd.DataFrame) -> str:
-    steps = [f"{row['step'].lower()}, {row['remaining']:,}" for row in flow.to_dict("records")]
-    return "; ".join(steps)
 
 
 @shows
@@ -57,14 +51,15 @@ def studies(results: Results) -> None:
     table = results.table("studies")
     keys = {"cohort": "uci-diabetes-130"}
     covered = results.row(metric="interval_covers", **keys)
-    where = {"precision": "Its test set", "others_precision": "All the others"}
-    long = table.rename(columns=where).melt("seed", list(where.values()), "on", "precision")
+    ordered = table.sort_values("precision", kind="stable")
+    rank = range(1, len(table) + 1)
     figure, axes = style.subplots(figsize=(5.8, 3.6))
-    look = {"palette": [style.ORANGE, style.BLUE], "binwidth": 0.02, "binrange": (0, 1)}
-    sns.histplot(long, x="precision", hue="on", alpha=0.7, ax=axes, **look)
-    lowest, highest = long["precision"].min(), long["precision"].max()
-    axes.set(xlabel="Precision", ylabel="Studies", xlim=(lowest - 0.08, min(highest + 0.08, 1)))
-    sns.move_legend(axes, "upper left", title="A study's model on")
+    axes.plot(rank, ordered["precision"], "o", ms=4, color=style.ORANGE, label="On its test set")
+    axes.plot(
+        rank, ordered["others_precision"], "x", ms=4, color=style.BLUE, label="On all the others"
+    )
+    axes.set(xlabel="Studies, in order of the precision that they report", ylabel="Precision")
+    axes.legend(loc="upper left")
     page = Page("real")
     page.figure(
         figure,
@@ -73,14 +68,14 @@ def studies(results: Results) -> None:
         f"{table['precision'].min():.2f} to {table['precision'].max():.2f}. On the "
         f"{table['others'].median():,.0f} other patients, the same models have "
         f"{table['others_precision'].min():.2f} to {table['others_precision'].max():.2f}.",
-        "Two histograms of precision: in each study's test set, and in all the other patients.",
+        "Two marks for each study: its precision in its test set, and in all the other patients.",
     )
     page.say(
         f"A Wilson interval, like the one that we gave the paper's precision, holds the value for "
         f"the other patients in {covered['estimate']:.0%} of the studies. Of all the patients, "
-        f"{covered['events'] / covered['n']:.0%} were readmitted. The stays left at each step: "
-        f"{_exclusions(results.table('real-flow', **keys))}."
+        f"{covered['events'] / covered['n']:.0%} were readmitted."
     )
+    page.download(results.table("real-flow", **keys), "uci-flow", "Who was included:")
     page.download(table, "studies", "Each study's scores:")
 
 
@@ -93,7 +88,7 @@ def real_notes(results: Results) -> None:
     rules.insert(0, "finding", rules.pop("concept").map(FINDINGS))
     page = Page("real")
     page.table(
-        rules,
+        rules.astype({"precision": float, "recall": float}),
         "The rules against model-labelled passages of MTSamples, which no clinician has checked. "
         "The rules were written with these passages in view, so expect less on new notes.",
         digits=2,
@@ -103,15 +98,3 @@ def real_notes(results: Results) -> None:
         f"find them with an AUROC of {with_interval(bigrams)}, and note vectors with "
         f"{with_interval(vectors)}."
     )
-
-
-def held_out_fragments(accuracy: pd.DataFrame) -> None:
-    """The last row of ``held_out_accuracy``, in a sentence."""
-    total = accuracy.iloc[-1]
-    page = Page("simulated")
-    page.say(
-        f"Of {total['fragments']} hard, invented fragments, the rules read {total['right']} "
-        f"rightly, give no value for {total['no_value']}, and give a wrong one for "
-        f"{total['wrong']}. The fragments are model-written and model-labelled."
-    )
-    page.download(accuracy, "held-out-fragments", "By kind of fragment:")

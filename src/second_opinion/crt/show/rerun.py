@@ -1,5 +1,7 @@
 """The paper's tables and figures, on the simulated hospital."""
 
+from typing import Any
+
 import pandas as pd
 
 from second_opinion.audit.papers import published
@@ -71,7 +73,7 @@ def curves(results: Results) -> None:
     rules = results.table("test-rules").set_index("rule")
     model = rules["model"].iloc[0]
     colour = style.colour(model)
-    looks = {
+    looks: dict[str, dict[str, Any]] = {
         "selected": {"color": colour, "label": style.label(model)},
         "truth": {"color": style.BLACK, "ls": "--", "lw": 1, "label": "True risk"},
     }
