@@ -718,6 +718,7 @@ assert [fewest_flags(beta) for beta in (0.1, 1)] == [3, 54]
 # each bigram and a column for each outcome. Which bigram does each score put first?
 
 # %% tags=["exercise"]
+import numpy as np
 import pandas as pd
 
 bigrams = ["heart failure", "renal failure", "blue sweater", "walks daily"]
@@ -751,6 +752,7 @@ import numpy as np
 from sklearn.feature_selection import SelectKBest
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import cross_val_score
+from sklearn.pipeline import Pipeline
 
 noise = np.random.default_rng(0).normal(size=(200, 5000))
 labels = np.arange(200) % 2
