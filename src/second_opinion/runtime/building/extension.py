@@ -6,6 +6,7 @@ from typing import Any
 from docutils import nodes
 from sphinx import addnodes
 from sphinx.application import Sphinx
+from sphinx.config import Config
 
 from second_opinion.audit.record import load_record
 from second_opinion.runtime.building import downloads
@@ -13,6 +14,11 @@ from second_opinion.runtime.paths import ROOT
 
 #: The pages that are offered as notebooks. The others only show the record.
 RUNNABLE = ("notebooks/", "book/methods")
+
+
+def _find_scorer(app: Sphinx, config: Config) -> None:
+    """Sphinx looks for the search's scorer in the working folder, which may be any."""
+    config.html_search_scorer = str(app.srcdir / config.html_search_scorer)
 
 
 def _index_claims(app: Sphinx, doctree: nodes.document) -> None:
@@ -50,6 +56,7 @@ def _add_links(app: Sphinx, page: str, template: str, context: dict[str, Any], t
 
 def setup(app: Sphinx) -> dict[str, Any]:
     """Called by Sphinx, because ``_config.yml`` names this module."""
+    app.connect("config-inited", _find_scorer)
     app.connect("doctree-read", _index_claims)
     app.connect("html-page-context", _add_links)
     return {"parallel_read_safe": True}
