@@ -208,7 +208,8 @@ def _on_real_patients(results: Results) -> list[Claim]:
     found = []
     for name, (rule, rival, prespecified) in rules.items():
         if measured[name]:
-            fields = measured[name] | {"rule": rule, "rival": rival, "prespecified": prespecified}
+            fields = measured[name]
+            fields.update(rule=rule, rival=rival, prespecified=prespecified)
             found.append(_claim(name, "real", **fields))
     return found
 
