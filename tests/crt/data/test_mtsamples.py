@@ -15,8 +15,8 @@ def test_the_download_holds_every_labelled_passage(data):
 
 
 def test_agreement_counts_misses_and_false_finds(monkeypatch):
-    text = "EF 30%. EF 40%. Normal EF."
-    rows = [(0, 15, "[30]"), (16, 26, "[55 60]")]
+    text = "EF 30% (was 40%). Normal EF."
+    rows = [(0, 17, "[30]"), (18, 28, "[55 60]")]
     labels = pd.DataFrame(rows, columns=["start", "end", "expected"])
     labels = labels.assign(note=mtsamples.digest(text), concept="lvef")
     monkeypatch.setattr(mtsamples, "published", lambda name: labels)
