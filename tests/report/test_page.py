@@ -80,4 +80,4 @@ def test_a_scorecard_links_the_central_claims_and_counts_only_the_papers():
     record = audit.Record(claims=claims_table("care", claims))
     soup = shown(report.overview.scorecard, toy.STUDY, record)
     assert [link["href"] for link in soup.select(".so-central a")] == ["#care-lead"]
-    assert [cell.text.strip() for cell in soup.select(".so-tally > div")] == ["consistent", "2"]
+    assert soup.select_one("p.so-facts").text == "On the paper: consistent 2."

@@ -43,28 +43,23 @@ def answer(question: str, link: str, text: str, figure: Figure, caption: str, da
     )
 
 
+def _origin(study: Study) -> str:
+    return escape(f"{study.paper.rstrip('.')}. {study.data}")
+
+
 def sources(studies: list[Study]) -> None:
     """Show each study's paper, and the data on which we reran it."""
-    items = [
-        f"<li><b>{escape(study.title)}.</b> {escape(study.paper.rstrip('.'))}. "
-        f"{escape(study.data)}</li>"
-        for study in studies
-    ]
+    items = [f"<li><b>{escape(study.title)}</b><br>{_origin(study)}</li>" for study in studies]
     show(f"<ul>{''.join(items)}</ul>")
 
 
 def _tally(verdicts: pd.Series) -> str:
     counts = verdicts.value_counts()
-    return "".join(
-        f'<div>{name}</div><div><span class="so-bar" data-verdict="{name}" '
-        f'style="width:{0.4 * counts[name]:.1f}rem"></span> {counts[name]}</div>'
-        for name in TALLIED
-        if name in counts
-    )
+    return ", ".join(f"{name} <b>{counts[name]}</b>" for name in TALLIED if name in counts)
 
 
 def scorecard(study: Study, record: Record) -> None:
-    """Show a study's central claims, beside a count of the verdicts on what its paper says."""
+    """Show a study's central claims, and a count of the verdicts on what its paper says."""
     judged = record.claims[record.claims["study"] == study.name]
     lines = ""
     for claim in judged[judged["id"].isin(study.central)].to_dict("records"):
@@ -75,10 +70,10 @@ def scorecard(study: Study, record: Record) -> None:
         )
     tally = _tally(judged.loc[judged["asked_by"] == "paper", "verdict"])
     show(
-        f'<div class="so-scorecard"><div><p><a href="#{study.name}-claims"><strong>'
-        f'{escape(study.title)}</strong></a> <span class="so-facts">'
-        f"{escape(study.paper.rstrip('.'))}. {escape(study.data)}</span></p>"
-        f'<div class="so-central">{lines}</div></div><div class="so-tally">{tally}</div></div>'
+        f'<div class="so-scorecard"><p><a href="#{study.name}-claims"><strong>'
+        f'{escape(study.title)}</strong></a> <span class="so-facts">{escape(study.paper)}</span>'
+        f'</p><div class="so-central">{lines}</div><p class="so-facts">On the paper: {tally}.</p>'
+        "</div>"
     )
 
 
@@ -98,7 +93,7 @@ def claim_filter(record: Record) -> None:
 def cards(study: Study, record: Record) -> None:
     """Show all of a study's claims in full, in ``GROUPS``."""
     judged = record.claims[record.claims["study"] == study.name]
-    html = f'<h3 id="{study.name}-claims">{escape(study.title)}</h3>'
+    html = f'<h3 id="{study.name}-claims">{escape(study.title)}</h3><p>{_origin(study)}</p>'
     for heading, (asked_by, evidence) in GROUPS.items():
         rows = judged[(judged["asked_by"] == asked_by) & judged["evidence"].isin(evidence)]
         chapter = f"../notebooks/{study.name}.html"
