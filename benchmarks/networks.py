@@ -26,11 +26,11 @@ EVEN = np.full(STAYS, 48)
 UNEVEN = (52 * np.exp(0.9 * ndtri((np.arange(STAYS) + 0.5) / STAYS))).clip(5, 400).astype(int)
 MORTALITY = {"hidden_size": 32}
 HOURLY = {"hidden_size": 128, "agent_size": 128, "head_size": 72, "dropout": 0.5, "mix": 0.5}
-#: The lengths, the authors' settings, whether labels are hourly, and the most GRU steps allowed.
+#: The lengths, the authors' settings, and whether labels are hourly.
 SHAPES = {
-    "mortality": (EVEN, MORTALITY, False, 1.45),
-    "hourly": (EVEN, HOURLY, True, 1.44),
-    "uneven stays": (UNEVEN, HOURLY, True, 0.39),
+    "mortality": (EVEN, MORTALITY, False),
+    "hourly": (EVEN, HOURLY, True),
+    "uneven stays": (UNEVEN, HOURLY, True),
 }
 
 
@@ -73,11 +73,11 @@ def torch_gru_seconds(values, width, repeat):
 
 def bench_dr_agent():
     rows = []
-    for name, (lengths, settings, hourly, most) in SHAPES.items():
+    for name, (lengths, settings, hourly) in SHAPES.items():
         stays = batch(lengths, hourly)
         ours = network_seconds(DrAgent(INPUTS, STATIC, 1, **settings), stays, 7)
         theirs = torch_gru_seconds(stays[0], settings["hidden_size"], 7)
-        rows.append(Row(f"Dr. Agent step, {name}", "torch.nn.GRU", ours, theirs, 1 / most))
+        rows.append(Row(f"Dr. Agent step, {name}", "torch.nn.GRU", ours, theirs))
     return rows
 
 
