@@ -369,6 +369,7 @@ report.verdicts(results, "calibration")
 # %%
 show.leads(results, "mortality")
 show.leads(results, "sepsis")
+show.leads(results, "hospital_stay")
 report.verdicts(results, "is-the-lead-real")
 
 # %% [markdown]
@@ -397,7 +398,8 @@ report.verdicts(results, "do-the-agents-matter")
 #
 # The paper's Table 3 reads the gap between the agents' mean skips as two styles of looking back. We
 # set it beside a fair die with $K$ sides. A useful policy could still be uniform on average, so we
-# add its entropy, scaled to be 1 if every single choice is a toss of that die.
+# add its entropy, scaled to be 1 if every single choice is a toss of that die. The table and
+# the verdicts are for the epoch that validation chose, while the figure follows every epoch.
 
 # %%
 show.skips(results)
@@ -511,7 +513,8 @@ show.all_epochs(results)
 #   reverse. Nor is the replication independent: PhysioNet 2012 comes from the same hospital.
 # - **We had seen an earlier run** when we fixed most of these rules. Each card on
 #   [Findings](../book/findings.py) says which. We make many comparisons, and correct for none.
-# - **Tuning is light.** On the hourly tasks the recorded study has one split and one setting.
+# - **Tuning is light.** On the hourly tasks the recorded study has one split and one setting, and
+#   on sepsis the rivals have one seed.
 # - **PhysioNet names stays, not patients**, so each stay counts as one patient.
 # - **Prediction is not benefit.** The [TRIPOD+AI checklist](../book/tripod/icu.md) lists what else
 #   a clinical report would need.

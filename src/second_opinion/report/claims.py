@@ -84,6 +84,7 @@ def verdicts(results: Results, section: str) -> None:
             before = results.recorded.claims[results.recorded.claims["id"] == claim["id"]]
             facts["This run"] = facts.pop("Ours")
             facts["The record"] = "".join(map(ours, before.to_dict("records")))
+        facts["Against"] = claim["rival"]
         facts["Evidence"] = EVIDENCE.get(claim["evidence"], claim["evidence"])
         html += (
             f'<div class="so-claim so-brief" data-claim="{escape(claim["id"])}" '

@@ -7,7 +7,7 @@ import seaborn
 from matplotlib.figure import Figure
 
 from second_opinion.audit.results import Results, matching
-from second_opinion.icu.checks.claims import MARGIN
+from second_opinion.icu.checks.claims import FEWEST_SEEDS, MARGIN, seeds_behind
 from second_opinion.icu.labels import RULES
 from second_opinion.icu.models import UNTUNED, VARIANTS
 from second_opinion.icu.show.names import Shown, every_task, find, name, value, wide
@@ -56,7 +56,11 @@ def _show(shown: Shown, models: Sequence[str], caption: str, file: str) -> None:
 def leads(results: Results, task: str) -> None:
     """Dr. Agent's lead over each other model of the comparison."""
     shown = find(results, task)
-    _show(shown, shown.models, f"the lead over each model, from {shown.size}.", f"leads-{task}")
+    caption = f"the lead over each model, from {shown.size}."
+    rows = shown.rows(shown.models, metric=f"{shown.headline}_lead")
+    if any(seeds_behind(results, row) < FEWEST_SEEDS for _, row in rows.iterrows()):
+        caption += f" Rivals have fewer than {FEWEST_SEEDS} seeds here, so none gets a verdict."
+    _show(shown, shown.models, caption, f"leads-{task}")
 
 
 @shows
