@@ -15,7 +15,7 @@ from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
-from second_opinion import audit
+from second_opinion import audit, icu
 from second_opinion.runtime.paths import ROOT
 
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
@@ -128,16 +128,28 @@ def test_editing_either_twin_updates_the_other(tmp_path):
 
 
 def test_the_readme_quotes_the_record():
-    record, text = audit.load_record(), " ".join((ROOT / "README.md").read_text().split())
-    auroc = record.select(cohort="physionet-2012", task="mortality", metric="auroc")
-    auroc = auroc.set_index("model").estimate
-    precision = record.claims.set_index("id").loc["crt-precision-above-chance"]
+    record = audit.load_record()
+    text = " ".join((ROOT / "README.md").read_text().split())
+    deaths = record.select(cohort="physionet-2012", task="mortality", metric="auprc")
+    auprc = deaths.set_index("model").loc[list(icu.MODELS)]
+    assert auprc.estimate.idxmax() == "dr-agent"
+    assert record.claim("icu-lead-auprc").verdict == "inconclusive"
+    lead = "by {ours:.3f} ({low:.3f} to {high:.3f})".format_map
+    precision = record.claim("crt-precision-above-chance")
+    studies = record.table("crt/studies")
+    picked = record.table("care/best_trained", learner="q-learning")
+    is_best = (picked.estimate > -1e-6).groupby(picked.reading).mean()
     for quoted in (
         f"{len(record.claims)} claims",
-        f"AUROC of {auroc['dr-agent']:.3f}, against {auroc['gru']:.3f} for a plain GRU",
-        f"{auroc['dr-agent/random-skip']:.3f} for itself",
-        f"ensemble reaches {auroc['ensemble']:.3f}",
+        f"On {auprc.n['dr-agent']:,.0f} real test stays",
+        f"AUPRC of {auprc.estimate['dr-agent']:.3f}",
+        f"no skips {lead(record.claim('icu-skips-help'))}",
+        f"random skips {lead(record.claim('icu-learned-skips'))}",
         f"interval is {precision.low:.2f} to {precision.high:.2f}",
+        f"report {studies.precision.min():.2f} to {studies.precision.max():.2f}",
+        f"is {studies.others_precision.min():.2f} to {studies.others_precision.max():.2f}",
         f"{record.row(model='q-learning', metric='share_optimal').estimate:.0%} of seeds",
+        f"{is_best['by-training']:.0%} of the time",
+        f"and {is_best['by-evaluation']:.0%} if",
     ):
         assert quoted in text
