@@ -267,8 +267,9 @@ def test_an_unknown_name_lists_the_known_ones(offer):
 
 
 def test_the_listed_checksums_fit_the_published_files(data):
+    # The authors' weights have no licence, so the tests cannot count on a copy.
     for row in PUBLISHED:
-        if row["sha256"] and row["count"] in ("", "1"):
+        if row["sha256"] and row["count"] in ("", "1") and row["name"] != "dr-agent-weights":
             data(row["name"])
             file = row["holds"] or row["address"].rpartition("/")[2]
             content = datasets.verified(row["name"], file).read()
