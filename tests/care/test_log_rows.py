@@ -165,7 +165,9 @@ def test_dates_that_were_moved_to_utc_or_stamped_at_noon_are_still_dates(tmp_pat
     days = PLAIN["time"].dt.normalize()
     in_utc = days.dt.tz_localize("Europe/Amsterdam").dt.tz_convert("UTC")
     assert PLAIN.assign(time=days).duplicated(["client", "time", "aggression"]).any()
-    for times in (in_utc, in_utc.dt.tz_localize(None), days + pd.Timedelta(hours=12)):
+    noon = days + pd.Timedelta(hours=12)
+    mostly_noon = noon.mask(noon.index == 0, days + pd.Timedelta(hours=15))
+    for times in (in_utc, in_utc.dt.tz_localize(None), noon, mostly_noon):
         assert len(read_log(saved(tmp_path, PLAIN.assign(time=times))).client) == len(PLAIN)
 
 

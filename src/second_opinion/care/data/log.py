@@ -274,14 +274,17 @@ def _has_no_clock(table: Table, date_order: str) -> pd.Series:
         written = read_table(table.path, columns, rename=rename, date_order=date_order).frame[
             "time"
         ]
-    clock = written - written.dt.normalize()
-    # A stamp such as noon shows as one clock time or, moved to UTC in summer, two an hour apart.
-    stamped = clock.nunique() <= 2 and clock.max() - clock.min() in (pd.Timedelta(0), HOUR)
-    if stamped and written.dt.normalize().nunique() > FEW_DAYS:
+    days = written.dt.normalize()
+    clock = written - days
+    many_days = days.nunique() > FEW_DAYS
+    # Moved to UTC, a stamp with summer time shows as just two clock times, an hour apart.
+    if many_days and clock.nunique() == 2 and clock.max() - clock.min() == HOUR:
         return pd.Series(True, clock.index)
-    at_midnight = clock == pd.Timedelta(0)
-    # A few incidents do happen at midnight.
-    return at_midnight & (at_midnight.mean() > 0.1)
+    share = clock.map(clock.value_counts(normalize=True))
+    # A few incidents do happen at midnight. Any other stamp, such as noon, must be on most rows.
+    at_midnight = (clock == pd.Timedelta(0)) & (share > 0.1)
+    stamped = (share > 0.5) & many_days
+    return at_midnight | stamped
 
 
 def _refuse_if_either(table: Table, rows: pd.DataFrame, tied: np.ndarray) -> None:
