@@ -4,6 +4,7 @@ import pandas as pd
 
 from second_opinion.audit.papers import published
 from second_opinion.audit.results import Missing, Results
+from second_opinion.icu.checks.protocol import PAPERS_TASKS
 from second_opinion.icu.labels import RULES
 from second_opinion.icu.models import MODELS
 from second_opinion.icu.scoring import METRICS
@@ -12,7 +13,6 @@ from second_opinion.report import style
 from second_opinion.report.markup import number
 from second_opinion.report.page import Page, shows
 
-PAPERS_TASKS = ("mortality", "decompensation", "length_of_stay", "phenotyping")
 RIVALS = [model for model in MODELS if model != "dr-agent"]
 
 
