@@ -3,6 +3,7 @@
 import gzip
 from xml.sax.saxutils import quoteattr
 
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -169,6 +170,34 @@ def test_dates_that_were_moved_to_utc_or_stamped_at_noon_are_still_dates(tmp_pat
     mostly_noon = noon.mask(noon.index == 0, days + pd.Timedelta(hours=15))
     for times in (in_utc, in_utc.dt.tz_localize(None), noon, mostly_noon):
         assert len(read_log(saved(tmp_path, PLAIN.assign(time=times))).client) == len(PLAIN)
+
+
+@pytest.mark.parametrize(
+    ("share", "stamps"),
+    [(0.04, ["12:00"]), (0.5, ["12:00"]), (0.04, ["00:00"]), (0.2, ["07:00", "15:00", "23:00"])],
+)
+def test_a_default_time_on_some_rows_merges_no_incidents(share, stamps, tmp_path):
+    frame = simulate_log(clients=80).log.frame()
+    days = frame["time"].dt.normalize()
+    stamp = pd.to_timedelta([f"{time}:00" for time in stamps])[days.dt.day % len(stamps)]
+    has_twin = frame.assign(time=days).duplicated(["client", "time", "aggression"], keep=False)
+    stamped = (days.dt.day_of_year % 50 < 50 * share) | (has_twin & (days.dt.month == 3))
+    frame["time"] = frame["time"].mask(stamped, days + stamp.to_numpy())
+    assert frame.duplicated(["client", "time", "aggression"]).any()
+    assert len(read_log(saved(tmp_path, frame)).client) == len(frame)
+
+    one_measure = frame.assign(measure=frame["measure"].str.split("; ").str[0])
+    with pytest.raises(InputError, match="looks like a default.*-p same_time merge"):
+        read_log(saved(tmp_path, one_measure))
+
+
+@pytest.mark.parametrize("minutes", [1, 15, 60])
+@pytest.mark.parametrize("incidents", [30, 300, 3000])
+def test_rounded_times_that_peak_in_the_afternoon_are_no_default(incidents, minutes, tmp_path):
+    hours = np.random.default_rng(0).normal(15, 3, incidents).clip(1, 23)
+    days = np.arange(incidents) + (hours * 60 // minutes) * minutes / (24 * 60)
+    rows = [("a", day, "va", measure) for day in days for measure in (TALK, FORCE)]
+    assert len(read_log(saved(tmp_path, log_frame(rows))).client) == incidents
 
 
 def test_a_label_that_is_no_longer_excluded_is_told_how_to_stay(tmp_path):

@@ -25,9 +25,6 @@ from second_opinion.tables.reader import (
 
 MAX_STATES = 25
 MAX_MEASURES = 40
-#: On so few days, incidents may all have happened at the same time of day.
-FEW_DAYS = 5
-HOUR = pd.Timedelta(hours=1)
 SAME_TIME = ("merge", "separate")
 _SEPARATOR = re.compile("[;,|]")
 # After XES's own names come those that process-mining tools give them in tables.
@@ -138,7 +135,8 @@ def read_log(
     tied = rows.duplicated(log_rows.SAME_INCIDENT, keep=False).to_numpy()
     merged = tied & (same_time != "separate")
     if tied.any() and not same_time:
-        on_dates = tied & _has_no_clock(table, date_order)[rows.index].to_numpy()
+        no_clock = log_rows.has_no_clock(table.frame["client"], _as_written(table, date_order))
+        on_dates = tied & no_clock[rows.index].to_numpy()
         if not has_measure_events:
             _refuse_if_either(table, rows, on_dates)
         merged = tied & ~on_dates
@@ -264,27 +262,14 @@ def _listed(table: Table, column: str, cells: pd.Series, measures: Mapping[str, 
     return listed.take(pd.factorize(cells)[0]).set_axis(cells.index)
 
 
-def _has_no_clock(table: Table, date_order: str) -> pd.Series:
-    """Which rows give only a date. Exports write one as midnight, in their own time zone."""
-    written = table.frame["time"]
-    if "time" in table.zoned:
-        columns = {name: Column("text", blank=True) for name in ("client", "aggression")}
-        columns["time"] = Column("date")
-        rename = {name: table.headers[name] for name in columns}
-        written = read_table(table.path, columns, rename=rename, date_order=date_order).frame[
-            "time"
-        ]
-    days = written.dt.normalize()
-    clock = written - days
-    many_days = days.nunique() > FEW_DAYS
-    # Moved to UTC, a stamp with summer time shows as just two clock times, an hour apart.
-    if many_days and clock.nunique() == 2 and clock.max() - clock.min() == HOUR:
-        return pd.Series(True, clock.index)
-    share = clock.map(clock.value_counts(normalize=True))
-    # A few incidents do happen at midnight. Any other stamp, such as noon, must be on most rows.
-    at_midnight = (clock == pd.Timedelta(0)) & (share > 0.1)
-    stamped = (share > 0.5) & many_days
-    return at_midnight | stamped
+def _as_written(table: Table, date_order: str) -> pd.Series:
+    """Each row's date and time on the writer's own clock, without its offset."""
+    if "time" not in table.zoned:
+        return table.frame["time"]
+    columns = {name: Column("text", blank=True) for name in ("client", "aggression")}
+    columns["time"] = Column("date")
+    rename = {name: table.headers[name] for name in columns}
+    return read_table(table.path, columns, rename=rename, date_order=date_order).frame["time"]
 
 
 def _refuse_if_either(table: Table, rows: pd.DataFrame, tied: np.ndarray) -> None:
@@ -300,7 +285,8 @@ def _refuse_if_either(table: Table, rows: pd.DataFrame, tied: np.ndarray) -> Non
             further[0],
             "time",
             f"an earlier {table.unit} has the same client, date and kind of aggression, but "
-            "another measure. With no time of day, they could be one incident or two",
+            "another measure. With no time of day, or one so common that it looks like a default, "
+            "they could be one incident or two",
             "Give -p same_time merge if the log has a row for each measure, or -p same_time "
             "separate if it has one for each incident",
         )

@@ -1,6 +1,6 @@
 """From the rows of a log to its incidents, where several rows tell of one incident.
 
-Each function takes and returns a frame in the file's order, with the columns ``client``, ``time``,
+Each ``join`` takes and returns a frame in the file's order, with the columns ``client``, ``time``,
 ``state`` (missing on the row of a measure) and ``measures`` (a tuple). It counts what it does.
 """
 
@@ -17,6 +17,35 @@ OTHER_STAGES = (
     *("schedule", "assign", "reassign", "suspend", "resume"),
     *("withdraw", "autoskip", "manualskip", "ate_abort", "pi_abort"),
 )
+#: On so few days, incidents may all have happened at the same time of day.
+FEW_DAYS = 5
+#: A time is a stamp if it is over ``FAR_COMMONER`` times as common as the one of this rank.
+ORDINARY_RANK = 6
+FAR_COMMONER = 3
+HOUR = pd.Timedelta(hours=1)
+
+
+def has_no_clock(client: pd.Series, time: pd.Series) -> pd.Series:
+    """Which rows give only a date, perhaps with a stamp such as 00:00 or 12:00 for the time.
+
+    Real times spread over the day, even if staff round them to the hour. A stamp stands out.
+    """
+    day = time.dt.normalize()
+    clock = time - day
+    # Moved to UTC, a stamp with summer time shows as just two clock times, an hour apart.
+    if day.nunique() > FEW_DAYS and clock.nunique() == 2 and clock.max() - clock.min() == HOUR:
+        return pd.Series(True, clock.index)
+
+    # An incident counts once, however many rows it has.
+    moments = pd.DataFrame({"client": client, "day": day, "clock": clock}).drop_duplicates()
+    uses = moments["clock"].value_counts()
+    ordinary = uses.iloc[ORDINARY_RANK - 1] if len(uses) >= ORDINARY_RANK else 0
+    far_commoner = clock.map(uses) > FAR_COMMONER * ordinary
+    on_many_days = day.groupby(clock).transform("nunique") > FEW_DAYS
+
+    at_midnight = clock == pd.Timedelta(0)
+    often_midnight = at_midnight.mean() > 0.1  # a few incidents do happen then
+    return (far_commoner & on_many_days) | (at_midnight & often_midnight)
 
 
 def join_stages(rows: pd.DataFrame, flow: Flow) -> pd.DataFrame:
