@@ -28,11 +28,14 @@ for study in studies:
 #
 # ## Every claim
 #
-# Each card gives the place in the paper, the published number, ours, the rule that decides the
-# verdict, and the command that [checks it](reference/record.md#verify-it). Its text links to the
-# section with the evidence. Where one model is said to beat another, the numbers are its lead.
-# Brackets hold a 95% interval unless the card names another range, and a number without one is
-# judged as it stands. The [glossary](reference/glossary.md) explains the terms.
+# Each card gives the published number and ours, what they measure, the rule that decides the
+# verdict, the place in the paper, and the command that [checks it](reference/record.md#verify-it).
+# Its text links to the section with the evidence. Brackets hold a 95% interval unless the card names
+# another range. A claim that neither holds nor fails by its rule is inconclusive.
+#
+# A rule chosen with a result in view can be made to fit it. So a card says that its rule was *fixed
+# before any result* only if we had seen none for it, not even from a trial run. Most were not.
+# The [glossary](reference/glossary.md) explains the other terms.
 
 # %% tags=["remove-input"]
 report.Page("mixed").download(record.claims, "claims", f"Download all {len(record.claims)}:")

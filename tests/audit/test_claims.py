@@ -27,8 +27,6 @@ def claim(evidence="real", asked_by="paper", **fields):
         (above(0), (nan, 0.02, 0.01, 0.03), "replicates"),
         (above(0), (nan, 0.01, -0.01, 0.03), "inconclusive"),
         (above(0), (nan, -0.02, -0.03, -0.01), "does not replicate"),
-        (above(0, 0.005), (nan, 0.001, -0.002, 0.004), "does not replicate"),
-        (above(0, 0.005), (nan, 0.001, -0.002, 0.006), "inconclusive"),
         (above(0), (nan, 0.5, nan, nan), "replicates"),
         (above(0), (nan, nan, nan, nan), "inconclusive"),
         (beats(0.005), (nan, 0.001, -0.002, 0.004), "does not replicate"),

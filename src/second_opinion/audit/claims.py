@@ -22,7 +22,7 @@ UNTESTABLE = {
 COLUMNS = [
     *("id", "study", "claim", "source", "published", "ours", "low", "high"),
     *("evidence", "rule", "verdict", "section"),
-    *("asked_by", "prespecified", "data_set", "rival", "rests_on"),
+    *("asked_by", "prespecified", "data_set", "rival", "rests_on", "measured"),
 ]
 
 
@@ -42,7 +42,7 @@ class Rule:
 def standing(low: float, high: float, margin: float = 0) -> str:
     """What the interval of a lead shows: ``ahead``, ``behind``, ``level`` or ``unclear``.
 
-    Two things are level only if the interval holds 0 and lies inside the ``margin``.
+    Two things are level only if the interval includes 0 and lies inside the ``margin``.
     """
     if low > 0:
         return "ahead"
@@ -73,7 +73,7 @@ def beats(margin: float = 0) -> Rule:
 
     text = "Holds if the lead's interval lies above 0. Fails if it lies below 0"
     if margin:
-        text += f", or holds 0 and lies within ±{margin:g}"
+        text += f", or includes 0 and lies within ±{margin:g}"
     return Rule(f"{text}.", decide)
 
 
@@ -93,22 +93,21 @@ def undecided(reason: str) -> Rule:
     return Rule(reason, lambda published, ours, low, high: (False, False))
 
 
-def above(x: float, margin: float = 0) -> Rule:
-    """Holds if our interval lies above ``x``; fails if it reaches no higher than ``x + margin``."""
+def above(x: float) -> Rule:
+    """Holds if all of our interval lies above ``x``; fails if none of it does."""
+    limit = f"{x:g}".replace("-", "−")
     return Rule(
-        f"Holds if our interval lies above {x:g}; otherwise fails if it goes no higher than "
-        f"{x + margin:g}.",
-        lambda published, ours, low, high: (low > x, high <= x + margin),
-        f"Holds if ours is above {x:g}.",
+        f"Holds if all of our interval lies above {limit}. Fails if none of it does.",
+        lambda published, ours, low, high: (low > x, high <= x),
+        f"Holds if ours is above {limit}.",
     )
 
 
-def below(x: float, margin: float = 0) -> Rule:
-    """Holds if our interval lies below ``x``; fails if it reaches no lower than ``x - margin``."""
+def below(x: float) -> Rule:
+    """Holds if all of our interval lies below ``x``; fails if none of it does."""
     return Rule(
-        f"Holds if our interval lies below {x:g}; otherwise fails if it goes no lower than "
-        f"{x - margin:g}.",
-        lambda published, ours, low, high: (high < x, low >= x - margin),
+        f"Holds if all of our interval lies below {x:g}. Fails if none of it does.",
+        lambda published, ours, low, high: (high < x, low >= x),
         f"Holds if ours is below {x:g}.",
     )
 
@@ -142,9 +141,10 @@ def within(tolerance: float) -> Rule:
 class Claim:
     """Something that the ``paper`` says at ``source``, or a question asked by ``us``.
 
-    ``section`` is the anchor of the chapter heading that prints its number. ``why`` says why
-    ``simulated`` evidence or ``none`` cannot test it. ``prespecified`` is true if the rule was
-    fixed before any result for it was seen. ``rests_on`` names the parts that give its numbers.
+    ``text`` holds the claim alone, and ``measured`` our words on what its numbers are. ``section``
+    is the anchor of the chapter heading that prints them. ``why`` says why ``simulated`` evidence
+    or ``none`` cannot test it. ``prespecified`` is true if the rule was fixed before any result
+    for it was seen. ``rests_on`` names the parts that give its numbers.
     """
 
     id: str
@@ -157,6 +157,7 @@ class Claim:
     prespecified: bool = False
     rule: Rule | None = None
     why: str = ""
+    measured: str = ""
     published: float = nan
     ours: float = nan
     low: float = nan

@@ -205,13 +205,12 @@ def verify_study(
     kept = {part.name: record.part(study.name, part.name) for part in parts}
     done = dict(kept)
     adrift: set[str] = set()  # the parts whose numbers depend on how this machine rounds
-    allowed = allowances(recorded)
     for part in chosen:
         tell(f"{study.name}: {part.name}")
         done[part.name] = part.run(study.name, done)
         if adrift & set(part.needs) or (part.trains and _made_elsewhere(stored[part.name])):
             adrift.add(part.name)
-            compare_loosely(found, kept[part.name], done[part.name], allowed)
+            compare_loosely(found, kept[part.name], done[part.name], allowances(recorded))
         else:
             compare_exactly(found, kept[part.name], done[part.name])
 
@@ -275,6 +274,8 @@ def _restated(claim: pd.Series, chosen: list[Part]) -> str:
     if pd.notna(claim["low"]):
         number += f" ({claim['low']:.4g} to {claim['high']:.4g})"
     lines = [f"{claim['id']}: {claim['claim']}", f"Recorded as: {claim['verdict']}{number}."]
+    if pd.notna(claim["measured"]):
+        lines.append(f"Measured: {claim['measured']}")
     if pd.notna(claim["rests_on"]):
         total = len(claim["rests_on"].split(";"))
         lines.append(f"Computed again: {len(chosen)} of the {total} parts that it rests on.")

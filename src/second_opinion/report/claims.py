@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from second_opinion.audit.claims import UNTESTABLE
 from second_opinion.audit.results import KEYS, Results
-from second_opinion.report import markup
+from second_opinion.report import markup, style
 from second_opinion.report.page import Page, show
 
 EVIDENCE = {kind: f"{kind} data" for kind in ("real", "published", "simulated")}
@@ -53,24 +54,29 @@ def _opening(claim: Row, link: str) -> str:
     )
 
 
+def _numbers(claim: Row, values: Mapping[str, str]) -> str:
+    """The published value and our ``values``, on what evidence, and what they measure."""
+    facts = {"Published": _published(claim), **values}
+    facts["Against"] = style.label(str(claim["rival"]))
+    facts["Evidence"] = EVIDENCE.get(claim["evidence"], claim["evidence"])
+    return _facts(facts) + _facts({"Measured": claim["measured"]})
+
+
 def card(claim: Row, chapter: str) -> str:
     """A claim in full, linked to the section of ``chapter`` that prints its number."""
-    numbers = {"Published": _published(claim), "Ours": ours(claim), "Against": claim["rival"]}
-    origin = {
-        "Source": claim["source"],
-        "Evidence": EVIDENCE.get(claim["evidence"], claim["evidence"]),
-        "Data set": claim["data_set"],
-        "Rule fixed before any result": claim["prespecified"],
-    }
+    origin = {"Source": claim["source"], "Data set": claim["data_set"]}
+    rule = {"Rule": claim["rule"], "Fixed before any result": claim["prespecified"]}
+    if claim["evidence"] in UNTESTABLE:
+        rule = {"Why": claim["rule"]}
     name = escape(claim["id"])
     return (
         f'<div class="so-claim" id="{name}" data-verdict="{escape(claim["verdict"])}" '
         f'data-asked-by="{escape(claim["asked_by"])}">'
         + _opening(claim, f"{chapter}#{claim['section']}")
-        + _facts(numbers)
+        + _numbers(claim, {"Ours": ours(claim)})
+        + _facts(rule)
         + _facts(origin)
-        + f'<p class="so-facts">{escape(claim["rule"])} '
-        f"<code>second-opinion verify --claim {name}</code></p></div>"
+        + f'<p class="so-facts"><code>second-opinion verify --claim {name}</code></p></div>'
     )
 
 
@@ -79,18 +85,16 @@ def verdicts(results: Results, section: str) -> None:
     claims = results.claims[results.claims["section"] == section]
     html = ""
     for claim in claims.to_dict("records"):
-        facts = {"Published": _published(claim), "Ours": ours(claim)}
+        values = {"Ours": ours(claim)}
         if results.recorded is not None:
             before = results.recorded.claims[results.recorded.claims["id"] == claim["id"]]
-            facts["This run"] = facts.pop("Ours")
-            facts["The record"] = "".join(map(ours, before.to_dict("records")))
-        facts["Against"] = claim["rival"]
-        facts["Evidence"] = EVIDENCE.get(claim["evidence"], claim["evidence"])
+            values = {"This run": ours(claim)}
+            values["The record"] = "".join(map(ours, before.to_dict("records")))
         html += (
             f'<div class="so-claim so-brief" data-claim="{escape(claim["id"])}" '
             f'data-verdict="{escape(claim["verdict"])}">'
             + _opening(claim, f"../book/findings.html#{claim['id']}")
-            + _facts(facts)
+            + _numbers(claim, values)
             + "</div>"
         )
     if html:
@@ -101,11 +105,11 @@ def _moved_claims(results: Results, recorded: Results) -> pd.DataFrame:
     """Each claim whose number is not the record's."""
     before = {claim["id"]: ours(claim) for claim in recorded.claims.to_dict("records")}
     rows = [
-        (claim["claim"], ours(claim), before.get(claim["id"], "–"))
+        (claim["claim"], claim["measured"], ours(claim), before.get(claim["id"], "–"))
         for claim in results.claims.to_dict("records")
         if pd.notna(claim["ours"]) and ours(claim) != before.get(claim["id"])
     ]
-    return pd.DataFrame(rows, columns=["claim", "this run", "the record"])
+    return pd.DataFrame(rows, columns=["claim", "measured", "this run", "the record"])
 
 
 def notice(results: Results) -> None:

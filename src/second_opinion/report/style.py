@@ -31,7 +31,7 @@ MODELS = {
     "most-frequent": ("Most frequent", SKY),
     "current": ("Current", BLUE),
     "q-learning": ("Q-learning", RED),
-    "sarsa": ("SARSA", ORANGE),
+    "sarsa": ("SARSA", INDIGO),
     "optimal": ("Optimal", GREEN),
 }
 

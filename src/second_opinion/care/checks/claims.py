@@ -26,6 +26,12 @@ AS_GOOD = above(-MARGIN)
 SURE = 0.95
 PAPER_DIFFERENCES = 2  # "only two differences", in its qualitative results
 PAPER_ONE_STEP = 12  # the four commonest variants of three policies
+#: By the kind of evidence.
+DATA_SETS = {
+    "published": "the counts of Koorn et al.",
+    "simulated": "simulated logs",
+    "arithmetic": "the paper's figures",
+}
 
 NEARLY_ALWAYS = Rule(
     f"Holds if ours is {SURE:g} or more throughout its range; fails if {1 - SURE:.2f} or less.",
@@ -144,7 +150,6 @@ def _tests(results: Results) -> dict[str, Test]:
 def claims(results: Results) -> list[Claim]:
     """Every claim, with its numbers from ``results``."""
     cohort = results.parameters["cohort"]
-    data_sets = {"published": COUNTS, "simulated": "simulated logs", "arithmetic": "the paper"}
     tests = _tests(results)
     found = []
     for row in published("care_claims", keep_default_na=False).to_dict("records"):
@@ -160,8 +165,9 @@ def claims(results: Results) -> list[Claim]:
                 asked_by=row["asked_by"],
                 evidence=evidence,
                 why=row["why"],
+                measured=row["measured"],
                 rival=row["rival"],
-                data_set=data_sets.get(evidence, ""),
+                data_set=DATA_SETS.get(evidence, ""),
                 rests_on=tuple(row["rests_on"].replace(COUNTS, cohort).split()),
                 **tests.get(row["id"].removeprefix("care-"), {}),
             )

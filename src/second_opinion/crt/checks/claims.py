@@ -18,6 +18,11 @@ CENTRAL = ("crt-precision-above-chance", "crt-precision", "crt-prognosis-not-ben
 AUROC_MARGIN = 0.02  # a smaller lead would not be worth a whole record
 PRECISION_MARGIN = 0.05  # about one flag in a test set of the paper's size
 ROUNDING = 0.1  # a pooled mean carries its groups' rounding, as well as the printed mean's own
+DATA_SETS = {
+    "simulated": "a simulated hospital",
+    "music": "MUSIC",
+    "uci-diabetes-130": "UCI diabetes",
+}
 
 
 def _claim(name: str, evidence: str, printed: float = nan, **fields: Any) -> Claim:
@@ -30,6 +35,7 @@ def _claim(name: str, evidence: str, printed: float = nan, **fields: Any) -> Cla
         asked_by=words["asked_by"],
         evidence=evidence,
         why=words["why"],
+        measured=words["measured"],
         published=printed,
         **fields,
     )
@@ -124,7 +130,8 @@ def _measured(results: Results, cohort: str, model: str, metric: str) -> dict[st
     if rows.empty:
         return {}
     row = rows.iloc[0]
-    return _numbers(row) | {"data_set": cohort, "rests_on": (*_fits(results, row[PART]), row[PART])}
+    parts = (*_fits(results, row[PART]), row[PART])
+    return _numbers(row) | {"data_set": DATA_SETS[cohort], "rests_on": parts}
 
 
 def _fits(results: Results, part: str) -> list[str]:
@@ -151,7 +158,7 @@ def _boosting_lead(results: Results) -> dict[str, Any]:
     return {
         "ours": best["xgboost"] - others.max(),
         "rival": others.idxmax(),
-        "data_set": "simulated",
+        "data_set": DATA_SETS["simulated"],
         "rests_on": tuple(f"simulated/model/{name}" for name in best.index),
     }
 

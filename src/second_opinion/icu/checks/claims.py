@@ -126,7 +126,9 @@ def _lead(results: Results, task: str, metric: str, rivals: Sequence[str], rule:
     if absent := set(rivals) - set(leads.model):
         raise Missing(f"This run did not fit {min(absent)}.")
     row = closest(leads)
-    return _fields(results, row, rule, rivals) | {"rival": row.model}
+    # The best window's row holds a lead between two pairs of models, and so has no one rival.
+    rival = "" if row.model == "dr-agent/best-window" else row.model
+    return _fields(results, row, rule, rivals) | {"rival": rival}
 
 
 def _habit(results: Results, task: str, metrics: Sequence[str], rule: Rule) -> Fields:
@@ -188,9 +190,9 @@ def claims(results: Results) -> list[Claim]:
     sums = arithmetic()
 
     found = []
-    for row in published("icu_claims").fillna({"why": ""}).to_dict("records"):
+    for row in published("icu_claims").fillna({"why": "", "measured": ""}).to_dict("records"):
         name = row["name"]
-        fields = {"evidence": "none", "why": row["why"]}
+        fields = {"evidence": "none", "why": row["why"], "measured": row["measured"]}
         fields["published"] = printed.get(name, row["published"])
         if name in sums:
             fields |= sums[name] | {"evidence": "arithmetic", "data_set": "the paper's tables"}
