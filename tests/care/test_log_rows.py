@@ -200,6 +200,28 @@ def test_rounded_times_that_peak_in_the_afternoon_are_no_default(incidents, minu
     assert len(read_log(saved(tmp_path, log_frame(rows))).client) == incidents
 
 
+@pytest.mark.parametrize("step", ["7ms", "2s"])
+def test_measures_entered_seconds_apart_make_no_phantom_incidents(step, plain, tmp_path):
+    delay = BY_MEASURE.groupby(level=0).cumcount().to_numpy() * pd.Timedelta(step)
+    path = saved(tmp_path, BY_MEASURE.assign(time=BY_MEASURE["time"] + delay).iloc[::-1])
+    with pytest.raises(InputError, match="under a minute earlier.*-p same_time merge"):
+        check(path)
+    assert check(path, same_time="merge")[0] == plain
+    assert len(read_log(path, same_time="separate").client) == len(BY_MEASURE)
+
+
+@pytest.mark.parametrize("date", ["1900-01-01", "1970-01-01", "2061-03-04"])
+def test_a_date_decades_from_the_clients_others_is_refused(date, tmp_path):
+    frame = PLAIN.assign(time=PLAIN["time"].mask(PLAIN.index == 5, pd.Timestamp(date)))
+    with pytest.raises(InputError, match=f"row 7, column 'time': {date} is over 20 years"):
+        read_log(saved(tmp_path, frame))
+
+
+def test_dates_shifted_by_decades_for_each_client_give_the_plain_result(plain, tmp_path):
+    shift = pd.to_timedelta(PLAIN["client"] * 3_000, unit="D")
+    assert check(saved(tmp_path, PLAIN.assign(time=PLAIN["time"] + shift)))[0] == plain
+
+
 def test_a_label_that_is_no_longer_excluded_is_told_how_to_stay(tmp_path):
     with pytest.raises(InputError, match="'preventive measures'.*measure_rewards.*-p excluded"):
         read_log(saved(tmp_path, PLAIN), excluded=["seclusion"])

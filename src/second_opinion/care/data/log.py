@@ -25,7 +25,15 @@ from second_opinion.tables.reader import (
 
 MAX_STATES = 25
 MAX_MEASURES = 40
+#: The furthest that an incident may lie from the middle of its client's.
+MAX_YEARS = 20
+#: So few incidents may follow another within a minute by chance.
+FEW_ROWS = 10
 SAME_TIME = ("merge", "separate")
+ASK_SAME_TIME = (
+    "Give -p same_time merge if the log has a row for each measure, or -p same_time separate if it "
+    "has one for each incident"
+)
 _SEPARATOR = re.compile("[;,|]")
 # After XES's own names come those that process-mining tools give them in tables.
 ACTIVITY = ("concept:name", "activity")
@@ -102,7 +110,8 @@ def read_log(
     an event that follows its incident.
 
     ``same_time`` says whether to ``merge`` rows that share a client, a time and a kind of
-    aggression, or keep them ``separate``. It is needed only if dates alone leave that open.
+    aggression, or keep them ``separate``. It is needed only if the log leaves that open. Merging
+    also joins such rows that are under a minute apart.
     """
     if same_time not in ("", *SAME_TIME):
         raise InputError(f"same_time is {same_time!r}. Give merge or separate.")
@@ -124,6 +133,7 @@ def read_log(
     flow.extend(table.flow)
     # Numbering clients in sorted order makes every result independent of the order of the rows.
     client, identifiers = pd.factorize(table.frame["client"], sort=True)
+    _refuse_stray_dates(table, client)
     rows = _labelled(table, states, measures, flow)
     rows = rows.assign(client=pd.Series(client, table.frame.index))
     if "lifecycle" in rows and (rows["lifecycle"] != "complete").any():
@@ -132,19 +142,7 @@ def read_log(
     if has_measure_events:
         rows = log_rows.join_measure_events(rows, flow)
 
-    tied = rows.duplicated(log_rows.SAME_INCIDENT, keep=False).to_numpy()
-    merged = tied & (same_time != "separate")
-    if tied.any() and not same_time:
-        no_clock = log_rows.has_no_clock(table.frame["client"], _as_written(table, date_order))
-        on_dates = tied & no_clock[rows.index].to_numpy()
-        if not has_measure_events:
-            _refuse_if_either(table, rows, on_dates)
-        merged = tied & ~on_dates
-    if (tied & ~merged).any():
-        step = "Take rows that share a client, a time and a kind for separate incidents"
-        flow.note(step, "rows", tied & ~merged)
-    if merged.any():
-        rows = log_rows.join_same_time(rows, merged, flow)
+    rows = _join_tied(table, rows, same_time, date_order, has_measure_events, flow)
 
     state, seen = pd.factorize(rows["state"])
     cell, cells = pd.factorize(rows["measures"].to_numpy())
@@ -233,7 +231,8 @@ def _matched(table: Table, column: str, cells: pd.Series, known: Mapping[str, st
     except InputError as error:
         raise InputError(
             f"{error} To keep a label as it is, give it a reward with -p state_rewards or "
-            "-p measure_rewards; a measure can instead be named in -p excluded."
+            "-p measure_rewards; a measure can instead be named in -p excluded. Several measures "
+            "in one cell need ';', ',' or '|' between them."
         ) from None
 
 
@@ -262,6 +261,36 @@ def _listed(table: Table, column: str, cells: pd.Series, measures: Mapping[str, 
     return listed.take(pd.factorize(cells)[0]).set_axis(cells.index)
 
 
+def _join_tied(
+    table: Table,
+    rows: pd.DataFrame,
+    same_time: str,
+    date_order: str,
+    has_measure_events: bool,
+    flow: Flow,
+) -> pd.DataFrame:
+    """Join the rows of one client, time and kind that are one incident; ask where that is open."""
+    if same_time == "merge":
+        rows = rows.assign(time=log_rows.first_moment(rows))
+    elif not same_time and not has_measure_events:
+        _refuse_if_seconds_apart(table, rows)
+
+    tied = rows.duplicated(log_rows.SAME_INCIDENT, keep=False).to_numpy()
+    merged = tied & (same_time != "separate")
+    if tied.any() and not same_time:
+        no_clock = log_rows.has_no_clock(table.frame["client"], _as_written(table, date_order))
+        on_dates = tied & no_clock[rows.index].to_numpy()
+        if not has_measure_events:
+            _refuse_if_on_one_date(table, rows, on_dates)
+        merged = tied & ~on_dates
+    if (tied & ~merged).any():
+        step = "Take rows that share a client, a time and a kind for separate incidents"
+        flow.note(step, "rows", tied & ~merged)
+    if merged.any():
+        rows = log_rows.join_same_time(rows, merged, flow)
+    return rows
+
+
 def _as_written(table: Table, date_order: str) -> pd.Series:
     """Each row's date and time on the writer's own clock, without its offset."""
     if "time" not in table.zoned:
@@ -272,21 +301,55 @@ def _as_written(table: Table, date_order: str) -> pd.Series:
     return read_table(table.path, columns, rename=rename, date_order=date_order).frame["time"]
 
 
-def _refuse_if_either(table: Table, rows: pd.DataFrame, tied: np.ndarray) -> None:
-    """Refuse ``tied`` rows of one client, day and kind that could be one incident's measures.
+def _further_measures(rows: pd.DataFrame) -> pd.Index:
+    """The rows that add another measure to an earlier row's client, time and kind."""
+    distinct = rows.drop_duplicates([*log_rows.SAME_INCIDENT, "measures"])
+    return distinct.index[distinct.duplicated(log_rows.SAME_INCIDENT)]
 
-    They are not, if the log is at least as apt to list several measures in one cell.
-    """
-    distinct = rows[tied].drop_duplicates([*log_rows.SAME_INCIDENT, "measures"])
-    further = distinct.index[distinct.duplicated(log_rows.SAME_INCIDENT)]
-    lists = (rows["measures"].map(len) > 1).sum()
-    if len(further) > lists:
-        raise table.error(
-            further[0],
-            "time",
+
+def _count_lists(rows: pd.DataFrame) -> int:
+    """How many rows list several measures. A log with a row for each measure has hardly any."""
+    return int((rows["measures"].map(len) > 1).sum())
+
+
+def _refuse_if_on_one_date(table: Table, rows: pd.DataFrame, tied: np.ndarray) -> None:
+    """Refuse ``tied`` rows of one client, day and kind that could be one incident's measures."""
+    further = _further_measures(rows[tied])
+    if len(further) > _count_lists(rows):
+        cause = (
             f"an earlier {table.unit} has the same client, date and kind of aggression, but "
             "another measure. With no time of day, or one so common that it looks like a default, "
-            "they could be one incident or two",
-            "Give -p same_time merge if the log has a row for each measure, or -p same_time "
-            "separate if it has one for each incident",
+            "they could be one incident or two"
         )
+        raise table.error(further[0], "time", cause, ASK_SAME_TIME)
+
+
+def _refuse_if_seconds_apart(table: Table, rows: pd.DataFrame) -> None:
+    """Refuse a log that seems to give each measure of an incident its own time of entry."""
+    moment = log_rows.first_moment(rows)
+    moved = rows.index[moment != rows["time"]]
+    if len(moved) <= FEW_ROWS:
+        return
+    timeline = rows.sort_values("time", kind="stable")
+    further = _further_measures(timeline.assign(time=moment)).intersection(moved)
+    if len(further) > max(FEW_ROWS, _count_lists(rows)):
+        cause = (
+            f"under a minute earlier, another {table.unit} has the same client and kind of "
+            f"aggression, but another measure. With {len(further):,} such pairs, each could be one "
+            "incident or two"
+        )
+        raise table.error(further.min(), "time", cause, ASK_SAME_TIME)
+
+
+def _refuse_stray_dates(table: Table, client: np.ndarray) -> None:
+    """Refuse a date decades from a client's others, such as 1900-01-01 for an unknown one."""
+    time = table.frame["time"]
+    years = time.dt.year
+    stray = (years - years.groupby(client).transform("median")).abs() > MAX_YEARS
+    if stray.any():
+        row = (years[stray] - years.median()).abs().idxmax()
+        cause = (
+            f"{time[row].date()} is over {MAX_YEARS} years from the client's other incidents, so "
+            "it looks like a slip, or a stand-in for an unknown date"
+        )
+        raise table.error(row, "time", cause, f"Correct it, or remove the {table.unit}")

@@ -23,6 +23,7 @@ FEW_DAYS = 5
 ORDINARY_RANK = 6
 FAR_COMMONER = 3
 HOUR = pd.Timedelta(hours=1)
+MINUTE = pd.Timedelta(minutes=1)
 
 
 def has_no_clock(client: pd.Series, time: pd.Series) -> pd.Series:
@@ -46,6 +47,17 @@ def has_no_clock(client: pd.Series, time: pd.Series) -> pd.Series:
     at_midnight = clock == pd.Timedelta(0)
     often_midnight = at_midnight.mean() > 0.1  # a few incidents do happen then
     return (far_commoner & on_many_days) | (at_midnight & often_midnight)
+
+
+def first_moment(rows: pd.DataFrame) -> pd.Series:
+    """Each row's time or, in a run of one client and kind under a minute apart, the first's."""
+    time = rows["time"]
+    if (time == time.dt.floor("min")).all():
+        return time
+    timeline = rows.sort_values("time", kind="stable")
+    alike = [timeline["client"], timeline["state"]]
+    follows = timeline["time"].groupby(alike).diff() < MINUTE
+    return timeline["time"].mask(follows).groupby(alike).ffill().reindex(rows.index)
 
 
 def join_stages(rows: pd.DataFrame, flow: Flow) -> pd.DataFrame:
