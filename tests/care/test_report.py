@@ -46,7 +46,7 @@ def test_a_better_measure_comes_first_and_holds_for_other_clients(tmp_path):
         .get_text()
         .startswith(
             f"After aggression against people, “{NONE}” did better than the usual “{TALK}” "
-            "(probability over 95%). This rests on about"
+            "(probability over 95%). This report rests on about"
         )
     )
     assert "about 40 clients" in report.page.find("p").get_text()
@@ -199,6 +199,31 @@ def test_a_modest_log_gets_a_useful_answer(clients, kinds, tmp_path):
     assert len(report.gate.table("arrows")) >= 8
     assert not report.page.select(".so-missing")
     assert "–" not in [cell.get_text() for cell in report.page.select("td")]
+
+
+def test_a_short_log_of_many_clients_sets_the_usual_measure_against_all_others(tmp_path):
+    simulate_log().log.frame().head(800).to_csv(tmp_path / "incidents.csv", index=False)
+    report = run_report(tmp_path / "incidents.csv")
+    assert (report.gate.table("answer")["rival"] == "").all()
+    assert report.page.find("table").get_text().count("against all others together") == 2
+    assert "A longer log would say more." in report.text
+    assert not any(name in report.text for name in (FORCE, NONE, "seclusion", "distract"))
+
+
+@pytest.mark.parametrize(("clients", "calm"), [(5, True), (6, True), (6, False)])
+def test_rare_measures_are_judged_together_from_eleven_clients_and_never_named(
+    clients, calm, tmp_path
+):
+    rows = planted({TALK: (1, 0.5)})
+    for client in range(5 + clients):
+        measure = "distract client" if client < 5 else "terminate contact"
+        days = [-20, -40, -60, -80] if calm else [0.1, 0.2, 0.3, 0.4]
+        rows += [(client, day, "pp", measure) for day in days]
+    report = run_report(write_log(tmp_path, rows))
+    assert "distract" not in report.text and "terminate" not in report.text
+    assert ("all others together" in report.text) == (clients == 6)
+    assert ("taken together may have done better" in report.text) == (clients == 6 and calm)
+    assert ("over 95%, against all others" in report.text) == (not calm)
 
 
 def test_the_smallest_log_says_what_is_left_out_and_a_smaller_one_is_refused(tmp_path):

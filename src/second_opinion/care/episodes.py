@@ -15,6 +15,7 @@ from second_opinion.care.mdp import MDP, PREVENTIVE, TAU, Rewards
 from second_opinion.errors import InputError
 
 REDUCTIONS = ("most-frequent", "most-severe", "first-listed")
+DROP_LAST = "Drop each client's last, incomplete episode"
 
 
 @dataclass(frozen=True)
@@ -168,8 +169,7 @@ def build_episodes(
         return left
 
     kept = np.ones(len(lengths), bool)
-    step = "Drop each client's last, incomplete episode"
-    kept = drop(step, last, kept, "Use a longer log, or a smaller gap_days.")
+    kept = drop(DROP_LAST, last, kept, "Use a longer log, or a smaller gap_days.")
 
     step = "Drop episodes with a missing measure"
     kept = drop(step, (reduced == "")[cell], kept, "Fill in the measure column.")

@@ -20,6 +20,7 @@ from second_opinion.care.checks.own_data_advice import (
     measure_draws,
     plausible,
     smoothed,
+    with_rest_pooled,
 )
 from second_opinion.care.episodes import REDUCTIONS, Episodes, Log, build_episodes
 from second_opinion.care.mdp import TAU, shares
@@ -57,6 +58,7 @@ def analyse(
     gate.release("size", _size(log, episodes), "clients")
     gate.release("states", _states(episodes), "clients", settings=["reward"])
     gate.release("answer", _answer(episodes, advice, values), ["clients", "rival clients"])
+    gate.release("rest", _rest(episodes, advice, draws, seed), ["clients", "usual clients"])
     gate.release(
         "measures",
         _measures(episodes, advice, values),
@@ -134,6 +136,26 @@ def _answer(episodes: Episodes, advice: Advice, values: np.ndarray) -> pd.DataFr
             }
         )
     return pd.DataFrame(rows)
+
+
+def _rest(episodes: Episodes, advice: Advice, draws: int, seed: int) -> pd.DataFrame:
+    """Where only the usual measure is supported: whether it beats all the others, taken as one."""
+    state, measure, _ = np.unravel_index(episodes.step, episodes.shape)
+    clients = clients_by_measure(episodes)
+    rows = []
+    for s in np.flatnonzero(advice.available.sum(-1) == 1):
+        usual = advice.usual[s].argmax()
+        rest = (state == s) & (measure != usual)
+        others = _count(episodes.client[rest])
+        if min(others, clients[s, usual]) < SMALLEST:
+            continue
+        pooled = with_rest_pooled(episodes, rest)
+        values = measure_draws(pooled, advise(pooled), draws, seed)
+        lead = values[:, s, usual] - values[:, s, -1]
+        rows.append(
+            (episodes.states[s], _band(_chance_above_zero(lead)), others, clients[s, usual])
+        )
+    return pd.DataFrame(rows, columns=["state", "probability", "clients", "usual clients"])
 
 
 def _chance_above_zero(lead: np.ndarray) -> float:

@@ -12,14 +12,15 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy import sparse
 
 from second_opinion.audit.disclosure import SMALLEST
+from second_opinion.care.checks.uncertainty import by_client
 from second_opinion.care.episodes import Episodes
-from second_opinion.care.mdp import MDP, shares
+from second_opinion.care.mdp import MDP, Rewards, shares
 from second_opinion.care.solver import action_values, greedy, optimal_policy, state_values
 
 PRIOR = 4
+REST = ""  # the measure that stands for several rare ones; no kept measure has this name
 BLOCK = 100  # draws held in memory at once
 
 
@@ -62,6 +63,20 @@ def advise(episodes: Episodes, allowed: np.ndarray | bool = True) -> Advice:
     return Advice(model, available, greedy(model, mdp.uses), optimal_policy(model))
 
 
+def with_rest_pooled(episodes: Episodes, rest: np.ndarray) -> Episodes:
+    """The episodes with the incidents marked ``rest`` under one last measure, at its mean cost."""
+    state, measure, following = np.unravel_index(episodes.step, episodes.shape)
+    rewards = episodes.rewards
+    taking = np.array([rewards.measures[name] for name in episodes.measures])
+    pooled = replace(
+        episodes,
+        measures=(*episodes.measures, REST),
+        rewards=Rewards(rewards.states, {**rewards.measures, REST: taking[measure[rest]].mean()}),
+    )
+    measure = np.where(rest, len(episodes.measures), measure)
+    return replace(pooled, step=np.ravel_multi_index((state, measure, following), pooled.shape))
+
+
 def _prior(mdp: MDP) -> np.ndarray:
     """The imaginary incidents (S, 1, S + 1). A trace of the whole log lets every episode end."""
     whole_log = shares(mdp.counts.sum((0, 1)))
@@ -78,16 +93,11 @@ def plausible(episodes: Episodes, available: np.ndarray, draws: int, seed: int) 
     rng = np.random.default_rng(seed)
     mdp = episodes.mdp
     _, client = np.unique(episodes.client, return_inverse=True)
-    n_clients = client.max() + 1
-
-    def by_client(client: np.ndarray, cell: np.ndarray, cells: int) -> sparse.csr_array:
-        return sparse.csr_array((np.ones(len(cell)), (client, cell)), (n_clients, cells))
-
     steps = by_client(client, episodes.step, mdp.counts.size)
     starts = by_client(client[episodes.first], episodes.start, len(mdp.states))
     for done in range(0, draws, BLOCK):
         size = (min(BLOCK, draws - done), *episodes.shape)
-        weights = rng.exponential(size=(size[0], n_clients))
+        weights = rng.exponential(size=(size[0], episodes.n_clients))
         # A gamma weight can underflow to zero, and leave an episode no way to end.
         imaginary = rng.standard_gamma(_prior(mdp), size) + 1e-4
         counts = (weights @ steps).reshape(size) + imaginary

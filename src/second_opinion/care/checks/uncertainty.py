@@ -49,7 +49,7 @@ def resampled_sums(totals: sparse.sparray | np.ndarray, draws: int, seed: int) -
     return np.concatenate(sums)
 
 
-def _by_client(client: np.ndarray, item: np.ndarray, items: int) -> sparse.csr_array:
+def by_client(client: np.ndarray, item: np.ndarray, items: int) -> sparse.csr_array:
     """How often each client has each item."""
     ones = np.ones(len(client))
     return sparse.csr_array((ones, (client, item)), shape=(client.max() + 1, items))
@@ -59,8 +59,8 @@ def resample_clients(episodes: Episodes, draws: int, seed: int = 0) -> MDP:
     """A stack of MDPs, each from clients drawn with replacement, with all their episodes."""
     mdp = episodes.mdp
     client, _ = pd.factorize(episodes.client)
-    steps = _by_client(client, episodes.step, mdp.counts.size)
-    openings = _by_client(client[episodes.first], episodes.start, len(mdp.states))
+    steps = by_client(client, episodes.step, mdp.counts.size)
+    openings = by_client(client[episodes.first], episodes.start, len(mdp.states))
     sums = resampled_sums(sparse.hstack([steps, openings]), draws, seed)
     counts, starts = np.split(sums, [mdp.counts.size], axis=1)
     return replace(mdp, counts=counts.reshape(draws, *episodes.shape), starts=starts)

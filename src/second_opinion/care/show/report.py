@@ -4,6 +4,7 @@ import pandas as pd
 
 from second_opinion.audit.disclosure import SMALLEST, Gate
 from second_opinion.care.checks.own_data import BANDS
+from second_opinion.care.episodes import DROP_LAST
 from second_opinion.care.mdp import NO_MEASURE, TAU
 from second_opinion.care.show.graph import graph
 from second_opinion.care.show.names import state_name
@@ -13,6 +14,7 @@ from second_opinion.report.page import Page, shows
 page = Page("own")
 SURE = 0.95
 LIKELY = 0.8
+UNLIKELY = 0.2
 #: The steps of the flow that can remove nothing.
 ONLY_COUNTS = ("Rows read", "Cut into episodes")
 
@@ -30,10 +32,10 @@ def _band(foot: float) -> str:
     return f"{100 * foot:.0f}–{foot + 1 / BANDS:.0%}"
 
 
-def _listed(items: list[str], word: str = "and") -> str:
+def _listed(items: list[str]) -> str:
     if len(items) == 1:
         return items[0]
-    return f"{', '.join(items[:-1])} {word} {items[-1]}"
+    return f"{', '.join(items[:-1])} and {items[-1]}"
 
 
 def _kinds(rows: pd.DataFrame) -> str:
@@ -49,7 +51,7 @@ def _likely_changes(rows: pd.DataFrame) -> pd.DataFrame:
     return rows[(rows["best"] != rows["usual"]) & (rows["probability"] >= LIKELY)]
 
 
-def _headline(rows: pd.DataFrame) -> str:
+def _headline(rows: pd.DataFrame, rest: pd.DataFrame) -> str:
     sentences = []
     for row in _likely_changes(rows).itertuples():
         verb = "did better" if row.probability >= SURE else "may have done better"
@@ -57,18 +59,33 @@ def _headline(rows: pd.DataFrame) -> str:
             f"After {state_name(str(row.state))}, “{row.best}” {verb} than the usual "
             f"“{row.usual}” (probability {_band(row.probability)})."
         )
+    beaten = rest[rest["probability"] < UNLIKELY]
+    if len(beaten):
+        sentences.append(
+            f"After {_kinds(beaten)}, the other measures taken together may have done better than "
+            "the usual one, but none was tried enough to be advised."
+        )
     if sentences:
         return " ".join(sentences)
-    if (rows["rival"] == "").all():
+    if (rows["rival"] == "").all() and rest.empty:
         return "Only the usual measures were tried for enough clients, so none can be compared."
     return "This log gives no good reason to change the usual measures."
 
 
-def _against(row: pd.Series) -> str:
-    if not row["rival"]:
-        return "nothing else was tried enough"
-    rival = "the usual" if row["rival"] == row["usual"] else f"“{row['rival']}”"
-    return f"{_band(row['probability'])}, against {rival} ({row['rival clients']:,} clients)"
+def _against(row: pd.Series, rest: pd.DataFrame) -> str:
+    if row["rival"]:
+        rival = "the usual" if row["rival"] == row["usual"] else f"“{row['rival']}”"
+        return f"{_band(row['probability'])}, against {rival} ({row['rival clients']:,} clients)"
+    if row["state"] in rest["state"].to_numpy():
+        probability, clients = rest.set_index("state").loc[row["state"], ["probability", "clients"]]
+        return f"{_band(probability)}, against all others together ({clients:,.0f} clients)"
+    return "nothing else was tried enough"
+
+
+def _in_last_episodes(gate: Gate) -> float:
+    """The share of the incidents that were left out with their client's last episode."""
+    steps = gate.table("flow", step=DROP_LAST, unit="incidents")
+    return 1 - steps["remaining"].item() / gate.table("size", part="log")["incidents"].item()
 
 
 def _cautions(gate: Gate, rows: pd.DataFrame) -> list[str]:
@@ -94,11 +111,12 @@ def _cautions(gate: Gate, rows: pd.DataFrame) -> list[str]:
 def answer(gate: Gate) -> None:
     """The finding in words, and each kind of aggression's usual and best supported measure."""
     rows = gate.table("answer")
+    rest = gate.tables["rest"]
     size = gate.table("size", part="analysed").iloc[0]
     page.say(
-        f"This rests on about {size['incidents']:,} incidents of about {size['clients']:,} "
+        f"This report rests on about {size['incidents']:,} incidents of about {size['clients']:,} "
         "clients. It shows what followed each measure, which need not be what the measure caused.",
-        lead=_headline(rows),
+        lead=_headline(rows, rest),
     )
     if cautions := _cautions(gate, rows):
         page.say(" ".join(cautions), lead="Take care.")
@@ -108,20 +126,26 @@ def answer(gate: Gate) -> None:
             "Usual measure": rows["usual"],
             "Best supported": rows["best"],
             "Clients who had it": rows["clients"],
-            "Probability that it is better": rows.apply(_against, axis="columns"),
+            "Probability that it is better": rows.apply(_against, axis="columns", rest=rest),
         }
     )
     page.table(
         table,
-        f"Of the measures that at least {SMALLEST} clients had, the commonest and the best. Where "
-        "they are the same, it is set against the runner-up. Better means fewer and milder later "
-        "incidents, net of a cost for restricting the client. Counts are rounded to tens, so 10 "
-        f"stands for {SMALLEST} to 14.",
+        f"A measure is supported if at least {SMALLEST} clients had it, and the usual one is the "
+        "commonest of those. Where it is also the best, it is set against the runner-up. Better "
+        "means fewer and milder later incidents, after a cost for restricting the client. Counts "
+        f"are rounded to tens, so 10 stands for {SMALLEST} to 14.",
     )
     kinds = _aggression(gate)
     unanswered = kinds[~kinds["state"].isin(rows["state"])]
     if len(unanswered):
         page.say(f"There is no answer for {_kinds(unanswered)}: too few clients had each measure.")
+    if (share := _in_last_episodes(gate)) > 0.5:
+        page.say(
+            f"About {share:.0%} of the incidents were left out because they are a client's last, "
+            "and the log does not show what followed. Export more months if you can.",
+            lead="A longer log would say more.",
+        )
 
 
 def flow(gate: Gate, gap_days: float) -> None:
@@ -166,8 +190,8 @@ def measures(gate: Gate) -> None:
     page.say(
         f"These are the measures that at least {SMALLEST} clients had. Shares come from rounded "
         f"counts, so those of small counts are rough; one is withheld if calm followed for fewer "
-        f"than {SMALLEST} clients. The probability also weighs the cost, and what came instead of "
-        "calm."
+        f"than {SMALLEST} clients. The probability also weighs the measure's points and the kind "
+        "of incident that came next, so a measure can lose even if calm followed it more often."
     )
     for state, rows in gate.table("measures").groupby("state", sort=False):
         calm = rows["share calm"].map(_percent).where(rows["share calm"].notna(), "withheld")
@@ -197,7 +221,8 @@ def process_map(gate: Gate) -> None:
     page.figure(
         graph(boxes, arrows),
         "What followed each kind of aggression, under all measures together. An arrow is drawn if "
-        f"it has at least 5% of its incidents and {SMALLEST} clients, so shares need not add up.",
+        f"it holds at least 5% of that kind's incidents and {SMALLEST} clients, so the shares need "
+        "not add up to 100%.",
         f"A process map of the kinds of aggression around calm. {described}",
     )
 
@@ -268,8 +293,8 @@ def other_settings(gate: Gate) -> None:
             "The settings that change the answer, one at a time. A near tie changes easily.",
         )
     if len(steady):
-        settings = _listed(list(steady), "or")
-        page.say(f"Wherever enough clients remain, the answer is the same with {settings}.")
+        settings = "; ".join(steady)
+        page.say(f"These leave the answer unchanged, wherever enough clients remain: {settings}.")
 
 
 def limits(gate: Gate) -> None:
@@ -279,7 +304,7 @@ def limits(gate: Gate) -> None:
     if left_out >= 0.05:
         page.say(
             "If their episodes went differently, the answer may not hold for them. Long episodes "
-            "are the likeliest to hold an unknown measure.",
+            "are the likeliest to be cut off by the log's end, or to hold an unknown measure.",
             lead=f"About {left_out:.0%} of the incidents were left out.",
         )
     steps = gate.table("flow")
