@@ -67,7 +67,25 @@ def test_the_opening_words_follow_the_interval(lead, seeds, words):
     rows += [("dr-agent/random-skip", "auprc_lead", *lead)]
     text = shown(show.findings, results(rows, seeds)).text
     assert words in text
-    assert "ranks 2 of 2" in text and "closest baseline, GRU" in text
+    assert "place 2 among 2" in text and "closest baseline, GRU" in text
+
+
+def test_the_words_under_a_figure_name_the_leads_that_are_clear_of_zero():
+    rows = [("dr-agent", "auprc", 0.5, 0.4, 0.6)]
+    leads = {"lr": (0.1, 0.05, 0.15), "gru": (0.01, -0.01, 0.03), "sand": (-0.1, -0.15, -0.05)}
+    for metric in ("auprc_lead", "auroc_lead"):
+        rows += [(model, metric, *lead) for model, lead in leads.items()]
+    text = shown(show.leads, results(rows), "mortality").text
+    assert "wholly above 0 against LR, and wholly below 0 against SAnD." in text
+
+
+def test_a_table_that_holds_published_values_is_not_marked_as_our_data():
+    found = icu.STUDY.results()
+    pages = [shown(show.skips, found), shown(show.discrimination, found, "mortality")]
+    pages += [shown(show.calibration_table, found, "mortality")]
+    assert {page.select_one(".so-badge")["data-source"] for page in pages} == {"mixed"}
+    ours_alone = shown(show.discrimination, found, "sepsis")
+    assert ours_alone.select_one(".so-badge")["data-source"] == "real"
 
 
 def test_the_graded_ensemble_is_called_a_second_attempt_and_each_is_held_to_the_goals():

@@ -26,6 +26,11 @@ def bedside_scores(results: Results) -> None:
     )
 
 
+def _group(part: str) -> str:
+    """A subgroup's name, such as "age: under 50"."""
+    return part.replace(" ", ": ", 1)
+
+
 @shows
 def subgroups(results: Results) -> None:
     """Dr. Agent's mortality scores by sex, age and type of ICU."""
@@ -35,7 +40,7 @@ def subgroups(results: Results) -> None:
     figure, grid = style.subplots(1, len(IDEALS), size, sharey=True)
     for axes, (metric, ideal) in zip(grid, IDEALS.items(), strict=True):
         rows = own[own.metric == metric]
-        labels = rows.part.str.replace(" ", ": ", n=1).str.capitalize()
+        labels = rows.part.map(_group).str.capitalize()
         draw_intervals(axes, rows.assign(label=labels), name(metric), ideal)
         axes.locator_params(axis="x", nbins=3)
     deaths.page.figure(
@@ -44,7 +49,13 @@ def subgroups(results: Results) -> None:
         "Vertical lines mark perfect calibration.",
         alt="AUROC, calibration slope and calibration in the large for each subgroup.",
     )
-    deaths.page.download(deaths.table("subgroups"), "subgroups", "These numbers, and XGBoost's:")
+    auroc = own[own.metric == "auroc"].set_index("part").estimate
+    deaths.page.download(
+        deaths.table("subgroups"),
+        "subgroups",
+        f"The AUROC runs from {auroc.min():.3f} ({_group(str(auroc.idxmin()))}) to "
+        f"{auroc.max():.3f} ({_group(str(auroc.idxmax()))}). These numbers, and XGBoost's:",
+    )
 
 
 @shows
@@ -59,9 +70,11 @@ def hospitals(results: Results) -> None:
     rows = rows.replace({"metric": {"auroc_lead": "auroc_lost"}})
     shown.page.table(
         wide(rows, ["auroc", "auroc_lost", "calibration_intercept"], ["model", "moved"]),
-        f"{shown.title}: one fit, moved between hospitals. The loss is against the same model "
-        "trained where it is tested.",
+        f"{shown.title}: one fit, trained at the first hospital and tested at the second. The "
+        "AUROC lost is against the same model trained where it is tested.",
     )
+    lost = rows.estimate[rows.metric == "auroc_lost"]
+    shown.page.say(f"The move costs between {lost.min():.3f} and {lost.max():.3f} of AUROC.")
 
 
 @shows
@@ -78,15 +91,19 @@ def ensembles(results: Results) -> None:
     if GRADED in set(ours.model):
         lead = deaths.row(GRADED, "average_precision_lead")
         deaths.page.say(
-            "We designed it on the same stays, after seeing the first one's test score. It trains "
-            "on more than the binary label: how soon a patient died, even after discharge, and how "
-            "long a survivor stayed. So only the first compares with other published models. The "
-            f"first one's lead over it in average precision is {value(lead)}.",
+            "We designed it after seeing the first ensemble's test score, though again on stays "
+            "that are in no test set. It trains on more than the binary label: how soon a patient "
+            "died, even after discharge, and how long a survivor stayed. So only the first can be "
+            "compared with other papers' models. The first one's lead over it in average "
+            f"precision is {value(lead)}.",
             lead="The graded ensemble is a second attempt.",
         )
     if deaths.cohort != "physionet-2012":
         return
-    sentences = [f"Our goals were {GOALS['auroc']:.3f} and {GOALS['average_precision']:.3f}."]
+    sentences = [
+        f"Our goals were an AUROC of {GOALS['auroc']:.3f} and an average precision of "
+        f"{GOALS['average_precision']:.3f}."
+    ]
     for model, scores in ours.groupby("model"):
         estimates = scores.set_index("metric").estimate
         met = [name(metric) for metric, goal in GOALS.items() if estimates[metric] >= goal]

@@ -5,8 +5,10 @@ import seaborn
 
 from second_opinion.audit.papers import published
 from second_opinion.audit.results import Missing, Results
+from second_opinion.icu.checks.positive_control import WINDOW
 from second_opinion.icu.checks.skips import uniform_skip
-from second_opinion.icu.show.names import AGENT_COLOURS, every_task, name, wide
+from second_opinion.icu.models import SETTING_NAMES, TASK_SETTINGS
+from second_opinion.icu.show.names import AGENT_COLOURS, every_task, kind_of_data, name, wide
 from second_opinion.report import style
 from second_opinion.report.page import Page, shows
 
@@ -29,18 +31,22 @@ def skips(results: Results) -> None:
     rows = []
     for shown in every_task(results):
         found = shown.rows(["dr-agent"]).set_index("metric").estimate
-        row = {"task": shown.title, "K": int(shown.row("dr-agent", "window").estimate)}
+        row = {"task": name(shown.task), "data": kind_of_data(shown.cohort)}
+        row["K"] = int(shown.row("dr-agent", "window").estimate)
         for agent in (*AGENT_COLOURS, "uniform"):
             row[agent] = spread(found[f"skip_mean/{agent}"], found[f"skip_sd/{agent}"])
         row["least entropy"] = min(found[f"entropy/{agent}"] for agent in AGENT_COLOURS)
         rows.append(row)
-    row = {"task": "Decompensation, as published", "K": 10, "uniform": spread(*uniform_skip(10))}
+    window = TASK_SETTINGS["decompensation"][SETTING_NAMES.index("window")]
+    row = {"task": "decompensation", "data": "published", "K": window}
+    row["uniform"] = spread(*uniform_skip(int(window)))
     for printed in published("icu_skips").to_dict("records"):
         row[printed["agent"]] = spread(printed["mean"], printed["sd"])
-    every_task(results)[0].page.table(
+    Page("mixed").table(
         pd.DataFrame([*rows, row]).rename(columns={"uniform": "fair die"}),
-        "Each agent's skip in hours, mean ± standard deviation. For a yes-or-no task these are "
-        "test patients with the outcome, as in the paper.",
+        "Each agent's skip in hours, mean ± standard deviation, and the lower of their two "
+        "entropies. For a yes-or-no task the skips are of test samples with the outcome, as in "
+        "the paper. The published row's K is from the authors' code.",
     )
 
 
@@ -68,8 +74,8 @@ def entropy(results: Results) -> None:
     first.legend(loc="lower left")
     tasks[0].page.figure(
         figure,
-        "Entropy falls if an agent comes to prefer some skips. Thin lines stop early; thick ones "
-        "run every epoch. Note where the vertical axis starts.",
+        "Entropy falls if an agent comes to prefer some skips. Thin lines are the usual fits, "
+        "which stop early; thick ones run every epoch. The vertical axis does not start at 0.",
         alt="Entropy against epoch for both agents, in a panel for each task.",
     )
 
@@ -87,15 +93,16 @@ def planted_lag(results: Results) -> None:
     page = Page("simulated")
     page.table(
         wide(rows, LAG_METRICS, ["labels", "agents"], digits=2),
-        f"The chance that each agent picks the true lag, and the AUROC that follows. Cohorts of "
-        f"{given['lag_stays']:,} stays; repeats: {given['lag_repeats']}.",
+        f"The chance that each agent picks the true lag, and the AUROC that follows. Each is a "
+        f"mean over cohorts of {given['lag_stays']:,} stays ({given['lag_repeats']} in all), with "
+        "a 95% interval.",
     )
     own = rows[(rows.model == "dr-agent") & (rows.metric != "auroc")]
     best = own.groupby("labels").estimate.max()
     page.say(
         f"Under the paper's reward, the better agent picks the true lag {best['hourly']:.0%} of "
         f"the time with hourly labels, and {best['whole stay']:.0%} with one label a stay. A die "
-        "gets 10%. Where agents miss even a planted lag, their missing one in real data does not "
-        "show that there is none."
+        f"gets {1 / WINDOW:.0%}. Where agents cannot find even a planted lag, their finding none "
+        "in real data does not show that there is none."
     )
     page.download(results.table("planted_lag"), "planted-lag", "The chance of every skip:")

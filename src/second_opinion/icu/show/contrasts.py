@@ -10,7 +10,7 @@ from second_opinion.audit.results import Results, matching
 from second_opinion.icu.checks.claims import FEWEST_SEEDS, MARGIN, seeds_behind
 from second_opinion.icu.labels import RULES
 from second_opinion.icu.models import UNTUNED, VARIANTS
-from second_opinion.icu.show.names import Shown, every_task, find, name, value, wide
+from second_opinion.icu.show.names import Shown, every_task, find, listed, name, value, wide
 from second_opinion.report import style
 from second_opinion.report.figures import draw_intervals
 from second_opinion.report.page import shows
@@ -18,6 +18,25 @@ from second_opinion.report.page import shows
 SHUFFLED = "dr-agent/shuffled-labels"
 #: These variants are shown elsewhere, or would be off the scale.
 APART = (UNTUNED, SHUFFLED, "dr-agent/all-epochs")
+
+
+def _label(model: str) -> str:
+    """A model's name, or for a variant of Dr. Agent only what was changed."""
+    return style.label(model).removeprefix("Dr. Agent, ")
+
+
+def _where_intervals_lie(leads: pd.DataFrame) -> str:
+    """Which of one metric's intervals are clear of 0, as a sentence."""
+    sides = {"above": leads.model[leads.low > 0], "below": leads.model[leads.high < 0]}
+    clauses = [
+        f"wholly {side} 0 against {listed(list(map(_label, models)))}"
+        for side, models in sides.items()
+        if len(models)
+    ]
+    metric = name(leads.metric.iloc[0])
+    if not clauses:
+        return f"No interval of the {metric} is clear of 0."
+    return f"The interval of the {metric} lies {', and '.join(clauses)}."
 
 
 def _forest(shown: Shown, models: Sequence[str], metrics: Sequence[str]) -> Figure:
@@ -32,7 +51,7 @@ def _forest(shown: Shown, models: Sequence[str], metrics: Sequence[str]) -> Figu
         below = [order.index(model) + 0.3 for model in fits.model]
         seaborn.scatterplot(x=list(fits.estimate), y=below, marker="|", color=style.GREY, ax=axes)
         rows = shown.rows(order, metric=metric)
-        labels = [style.label(model).removeprefix("Dr. Agent, ") for model in rows.model]
+        labels = list(map(_label, rows.model))
         draw_intervals(axes, rows.assign(label=labels), f"Dr. Agent's {name(metric)}", 0)
         if metric == "auprc_lead":
             axes.axvspan(-MARGIN, MARGIN, color=style.GREY, alpha=0.15, lw=0)
@@ -49,7 +68,9 @@ def _show(shown: Shown, models: Sequence[str], caption: str, file: str) -> None:
         f"{shown.title}: {caption}",
         alt="Paired differences with 95% intervals, one row for each model.",
     )
-    shown.page.download(wide(shown.rows(models), metrics), file, "These leads:")
+    leads = shown.rows(models, metric=metrics[0])
+    where = _where_intervals_lie(leads)
+    shown.page.download(wide(shown.rows(models), metrics), file, f"{where} The numbers:")
 
 
 @shows
@@ -78,8 +99,9 @@ def variants(results: Results, task: str) -> None:
     shuffled = results.select(cohort=shown.cohort, task=shown.task, model=SHUFFLED, metric="auroc")
     for _, row in shuffled.iterrows():
         shown.page.say(
-            f"Trained on shuffled labels, its AUROC is {value(row)}. A coin gets 0.5, and a good "
-            "score would mean a leak."
+            "As a check on our code, we also trained Dr. Agent on shuffled labels. Its AUROC is "
+            f"then {value(row)}. A coin gets 0.5, and a good score would mean that the test "
+            "outcomes had leaked into training."
         )
 
 

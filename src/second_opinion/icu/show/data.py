@@ -17,7 +17,7 @@ def cohort_flow(results: Results) -> None:
     first = every_task(results)[0]
     steps = [results.table("cohort_flow", cohort=first.cohort), first.table("task_flow")]
     flow = pd.concat(steps).drop(columns=["cohort", "task"]).dropna(axis=1, how="all")
-    first.page.flow(flow, f"{first.title}: what each step removes. A sample is one prediction.")
+    first.page.flow(flow, f"{first.title}: what each step removes or changes.")
     everything = pd.concat([results.table("cohort_flow"), results.table("task_flow")])
     first.page.download(everything, "flows", "The flow of every cohort and task:")
 
@@ -31,7 +31,8 @@ def sizes(results: Results) -> None:
     cohorts = " and ".join(map(name, rows.cohort.unique()))
     tasks[0].page.table(
         rows[["task", "part", "patients", "samples", "events"]].reset_index(drop=True),
-        f"The first split of each task on {cohorts}. Events are positive labels, such as deaths.",
+        f"The first split of each task on {cohorts}. A sample is one prediction, for a stay or "
+        "for one of its hours. Events are the samples with the outcome, such as death.",
     )
 
 

@@ -16,7 +16,7 @@ def _choices(fits: pd.DataFrame) -> str:
     counts = fits.drop_duplicates("split")["value"].value_counts()
     if counts.empty:
         return "–"
-    return ", ".join(f"{chosen:g} (×{splits})" for chosen, splits in counts.items())
+    return ", ".join(f"{chosen:g} in {splits}" for chosen, splits in counts.items())
 
 
 @shows
@@ -27,14 +27,13 @@ def chosen_settings(results: Results) -> None:
     for model in first.models:
         fits = first.table("settings", model=model)
         row = {"model": model, "tunes": name(fits.tunes.fillna("nothing").iloc[0])}
-        row["chosen (× splits)"] = _choices(fits)
+        row["value chosen, in how many splits"] = _choices(fits)
         rows.append(row | {"fits": len(fits), "median best epoch": fits.best_epoch.median()})
     given = results.parameters
     first.page.table(
         pd.DataFrame(rows),
         f"{first.title}: what the validation data chose. Training stops at epoch "
-        f"{given['epochs']}, or after {given['patience']} without a gain. An epoch of LR or "
-        "XGBoost is 15 steps.",
+        f"{given['epochs']}, or after {given['patience']} epochs without a gain.",
         digits=0,
     )
     first.page.download(results.table("settings"), "settings", "Every fit on every task:")
@@ -53,15 +52,15 @@ def all_epochs(results: Results) -> None:
             {
                 "task": f"{name(shown.task)}: {name(shown.headline)}",
                 "best epoch": f"{long.best_epoch:.0f} of {long.epochs:.0f}",
-                "best if stopped early": f"{usual.best_epoch.median():.0f}",
+                "best epoch if stopped early": f"{usual.best_epoch.median():.0f}",
                 "score": value(shown.row(ALL_EPOCHS, shown.headline)),
-                "early stops' lead": value(shown.row(ALL_EPOCHS, f"{shown.headline}_lead")),
+                "lead of the usual fits": value(shown.row(ALL_EPOCHS, f"{shown.headline}_lead")),
             }
         )
     tasks[0].page.table(
         pd.DataFrame(rows),
         "Dr. Agent with no early stop: one fit, on the first split, at the authors' learning rate. "
-        "A lead below 0 favours it over our usual fits, but one fit is too few to judge by.",
+        "A lead below 0 favours this fit, but one fit is too few to judge by.",
     )
 
 
@@ -71,6 +70,7 @@ def authors_settings() -> None:
     table = pd.DataFrame(papers, index=list(SETTING_NAMES), dtype=object).T
     Page("settings").table(
         table.set_axis(list(HEADINGS), axis=1).rename_axis("task"),
-        "The settings in the authors' code. A stand-in takes those of its task.",
+        "The settings in the authors' code. Sepsis takes those of decompensation, and hospital "
+        "stay those of length of stay.",
         digits=1,
     )

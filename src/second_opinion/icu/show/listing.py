@@ -33,11 +33,17 @@ def learning(policies: Sequence[Sequence[Tensor]], lags: Tensor) -> None:
     axes.set(xlabel="Epoch", ylabel="Chance of the true lag", ylim=(0, 1))
     axes.locator_params(axis="x", integer=True)
     axes.legend(loc="upper left")
-    Page("illustration").figure(
+    page = Page("illustration")
+    page.figure(
         figure,
         f"The listing's agents on {len(lags)} simulated stays that they did not train on. "
-        "One that learns rises above the die.",
+        f"One that learns rises above a fair die with {window} sides.",
         alt="The probability of the true lag against epoch, for both agents.",
+    )
+    last = frame.groupby("agent").share.last()
+    page.say(
+        f"After the last epoch, the primary agent picks the true lag {last['primary']:.0%} of the "
+        f"time, and the history agent {last['history']:.0%}."
     )
 
 

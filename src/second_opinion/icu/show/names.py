@@ -28,8 +28,8 @@ NAMES = {
     "calibration_slope": "logistic slope",
     "calibration_intercept": "in the large",
     "auroc_lost": "AUROC lost",
-    "true_lag_primary": "primary picks the lag",
-    "true_lag_history": "history picks the lag",
+    "true_lag_primary": "primary agent",
+    "true_lag_history": "history agent",
     "physionet-2012": "PhysioNet 2012",
     "physionet-2019": "PhysioNet 2019",
     "mimic-iii": "MIMIC-III",
@@ -54,6 +54,13 @@ def name(key: str) -> str:
     if key.endswith("_lead"):
         return f"lead in {name(key.removesuffix('_lead'))}"
     return NAMES.get(key, key.replace("_", " "))
+
+
+def listed(words: Sequence[str]) -> str:
+    """Such as "LR, MLP and GRU"."""
+    if len(words) == 1:
+        return words[0]
+    return f"{', '.join(words[:-1])} and {words[-1]}"
 
 
 def value(row: pd.Series, digits: int = 3) -> str:

@@ -19,7 +19,8 @@ def released_weights(results: Results) -> None:
         rows.append(
             {
                 "task": f"{name(shown.task)}: {name(shown.headline)}",
-                "patients (in training)": f"{task['patients']} ({task['trained_on']})",
+                "patients": task["patients"],
+                "trained on": task["trained_on"],
                 "least entropy": min(task[f"entropy_{agent}"] for agent in AGENT_COLOURS),
                 "score": shown.row(RELEASED, shown.headline).estimate,
                 "lead over dice": value(shown.row(f"{RELEASED}-dice", f"{shown.headline}_lead")),
@@ -28,17 +29,22 @@ def released_weights(results: Results) -> None:
     page = Page("real")
     page.table(
         pd.DataFrame(rows),
-        "The authors' weights on the MIMIC-III demo. A die's entropy is 1. Scores are means "
-        "over calls, with 95% intervals over patients and calls.",
+        "The authors' weights on the MIMIC-III demo. A die's entropy is 1. These networks draw "
+        "their skips, so scores are means over several draws. The 95% intervals cover the choice "
+        "of patients and of draws.",
     )
     hourly = results.table("released", task="decompensation").iloc[0]
     printed = published("icu_skips").set_index("agent")["mean"]
     page.say(
-        f"Before a death, the primary and history agents skip {hourly.skip_primary:.2f} and "
-        f"{hourly.skip_history:.2f} hours on average. The code lists states oldest first, so their "
-        f"positions in that list, counted from 1, average {hourly.position_primary:.2f} and "
-        f"{hourly.position_history:.2f}. Table 3 prints {printed['primary']:.2f} and "
-        f"{printed['history']:.2f}. If it gives positions, the agent with the larger figure looks "
-        f"back less, not more. We cannot tell: ours rest on {hourly.patients_counted} patients, "
-        "and the code for that table is not released."
+        f"In decompensation, before a death, the primary and history agents skip "
+        f"{hourly.skip_primary:.2f} and {hourly.skip_history:.2f} hours on average. The paper's "
+        f"Table 3 prints {printed['primary']:.2f} and {printed['history']:.2f}."
+    )
+    page.say(
+        "The authors' code keeps the states in a list, oldest first, so a later position in the "
+        "list is a shorter skip. Counted from 1, the positions that these agents choose average "
+        f"{hourly.position_primary:.2f} and {hourly.position_history:.2f}. If Table 3 gives "
+        "positions, the agent with the larger figure looks back less, not more. We cannot tell: "
+        f"our figures rest on {hourly.patients_counted} patients, and the code for that table is "
+        "not released."
     )

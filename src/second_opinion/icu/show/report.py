@@ -5,6 +5,7 @@ from statsmodels.stats.proportion import proportion_confint
 
 from second_opinion.audit.disclosure import SMALLEST, Gate
 from second_opinion.audit.results import Missing
+from second_opinion.icu.show.names import listed
 from second_opinion.report import Page, figures, interval, shows, style
 from second_opinion.report.page import show
 
@@ -55,12 +56,6 @@ def _about(gate: Gate, task: str, which: str = "first") -> pd.Series:
     return gate.table(f"{task}/{which}/about").iloc[0]
 
 
-def _listed(words: list[str]) -> str:
-    if len(words) == 1:
-        return words[0]
-    return f"{', '.join(words[:-1])} and {words[-1]}"
-
-
 def _headline(gate: Gate, task: str, which: str = "first") -> pd.Series:
     about = _about(gate, task, which)
     return gate.table(f"{task}/{which}/scores", model=about["best"], metric=about["metric"]).iloc[0]
@@ -86,7 +81,7 @@ def _standing(gate: Gate, task: str) -> str:
     except Missing:
         return ""
     clauses = [
-        f"{words} {_listed(list(map(style.label, rows['model'])))}"
+        f"{words} {listed(list(map(style.label, rows['model'])))}"
         for words, rows in leads.groupby("wording", sort=True)
     ]
     return f" As trained here, it is {'; '.join(clauses)}."
@@ -108,7 +103,7 @@ def _trust(gate: Gate, task: str, which: str) -> str:
     }
     found = [fault for fault, shown in faults.items() if shown]
     if found:
-        return f" Its risks are {_listed(found)}."
+        return f" Its risks are {listed(found)}."
     return " These patients do not show its risks to be too high or too low."
 
 
@@ -129,7 +124,7 @@ def answer(gate: Gate) -> None:
             lead=f"{TASKS[task][0]}.",
         )
     metrics = dict.fromkeys(_about(gate, task)["metric"] for task in _tasks(gate))
-    guesses = _listed([f"{CHANCE[metric]} in {METRICS[metric]}" for metric in metrics])
+    guesses = listed([f"{CHANCE[metric]} in {METRICS[metric]}" for metric in metrics])
     page.say(f"Guessing scores {guesses}. A perfect model scores 1.")
 
 
@@ -277,7 +272,7 @@ def _variables(gate: Gate, task: str) -> None:
     names = [name if len(name) <= 44 else f"{name[:43]}…" for name in top["variable"]]
     figure = figures.forest(top.assign(label=names, model=about["best"]), f"Fall in {metric}", 0)
     clear = variables.loc[variables["low"] > 0, "variable"].head(3).tolist()
-    finding = f"It relies most clearly on {_listed(clear)}." if clear else "No fall is clear of 0."
+    finding = f"It relies most clearly on {listed(clear)}." if clear else "No fall is clear of 0."
     page.figure(
         figure,
         f"Which variables matter to {style.label(about['best'])}: the fall in its {metric} when "
@@ -301,7 +296,7 @@ def limits(gate: Gate) -> None:
     small = [task for task in tasks if task in EVENTS and _about(gate, task)["digits"] == 2]
     if small:
         page.say(
-            f"For {_listed([TASKS[task][0].lower() for task in small])}, fewer than 100 test "
+            f"For {listed([TASKS[task][0].lower() for task in small])}, fewer than 100 test "
             "patients have the rarer outcome. The intervals are wide, and models that cannot be "
             "told apart here may still differ.",
             lead="Few events.",
@@ -324,7 +319,7 @@ def limits(gate: Gate) -> None:
         unfinished = list(map(style.label, training.loc[~training["converged"], "model"]))
         if unfinished:
             page.say(
-                f"For {TASKS[task][0].lower()}, {_listed(unfinished)} reached the last epoch, "
+                f"For {TASKS[task][0].lower()}, {listed(unfinished)} reached the last epoch, "
                 f"number {training['epochs'].iloc[0]}, and might have improved. Raise -p epochs.",
                 lead="Stopped early.",
             )

@@ -8,7 +8,7 @@ from second_opinion.icu.checks.protocol import PAPERS_TASKS
 from second_opinion.icu.labels import RULES
 from second_opinion.icu.models import MODELS
 from second_opinion.icu.scoring import METRICS
-from second_opinion.icu.show.names import HEADLINE, SLIGHT, find, name, wide
+from second_opinion.icu.show.names import HEADLINE, SLIGHT, Shown, find, kind_of_data, name, wide
 from second_opinion.report import style
 from second_opinion.report.markup import number
 from second_opinion.report.page import Page, shows
@@ -16,25 +16,35 @@ from second_opinion.report.page import Page, shows
 RIVALS = [model for model in MODELS if model != "dr-agent"]
 
 
-def with_published(table: pd.DataFrame, task: str, metric: str, digits: int) -> pd.DataFrame:
-    """A table of models with one more column: the paper's value, if it has this task."""
-    paper = published("icu_results").query("task == @task and metric == @metric")
+def beside_the_paper(
+    shown: Shown, table: pd.DataFrame, caption: str, metric: str, digits: int
+) -> None:
+    """Show a table of models with one more column: the paper's value, if it has this task."""
+    paper = published("icu_results")
+    paper = paper[(paper.task == shown.task) & (paper.metric == metric)]
     if paper.empty:
-        return table
+        shown.page.table(table, caption)
+        return
     printed = table.model.map(paper.set_index("model").estimate)
-    return table.assign(**{f"paper's {name(metric)}": [number(x, digits) for x in printed]})
+    table = table.assign(**{f"paper's {name(metric)}": [number(x, digits) for x in printed]})
+    caption += (
+        f" Our columns are {kind_of_data(shown.cohort)} data. The last is published, from "
+        "MIMIC-III, so compare its order of the models, not its level."
+    )
+    Page("mixed").table(table, caption)
 
 
 @shows
 def discrimination(results: Results, task: str) -> None:
-    """Table 1's metrics for one task."""
+    """Table 1's metrics for one task, and which model is highest."""
     shown = find(results, task)
     rows = shown.rows([*shown.models, "true risk"])
     table = wide(rows, METRICS[RULES[shown.task].kind])
     caption = f"{shown.title}, with 95% intervals from {shown.size}."
-    if shown.task in PAPERS_TASKS:
-        caption += " The paper's column is from MIMIC-III, so compare the order, not the level."
-    shown.page.table(with_published(table, shown.task, shown.headline, 4), caption)
+    beside_the_paper(shown, table, caption, shown.headline, 4)
+    scores = shown.rows(shown.models, metric=shown.headline).set_index("model").estimate
+    highest, lowest = style.label(str(scores.idxmax())), style.label(str(scores.idxmin()))
+    shown.page.say(f"In {name(shown.headline)}, {highest} is highest and {lowest} is lowest.")
 
 
 def _compact(rows: pd.DataFrame, source: str) -> pd.DataFrame:

@@ -55,9 +55,10 @@ def _standing(results: Results) -> None:
     best = closest(deaths.rows(BASELINES, metric="auprc_lead"))
     rival = f"the closest baseline, {style.label(best.model)}"
     deaths.page.say(
-        f"We predicted hospital death for {deaths.size} from {name(deaths.cohort)}. Dr. Agent's "
-        f"AUPRC, the score in which the paper states its gain, is {value(own)}, which ranks "
-        f"{place} of {len(scores)} models. It is {_stated(results, best, rival)}.",
+        f"We predicted hospital death for {deaths.size} from {name(deaths.cohort)}. The paper "
+        "states its gain in AUPRC, a score from 0 to 1 for catching deaths with few false alarms. "
+        f"Dr. Agent's is {value(own)}, where the brackets hold a 95% interval. That puts it in "
+        f"place {place} among {len(scores)} models. It is {_stated(results, best, rival)}.",
         lead="What we found.",
     )
 
@@ -75,7 +76,7 @@ def _controls(results: Results) -> None:
         lead = hourly.row("dr-agent/random-skip", "auprc_lead")
         text += (
             f" For hourly {name(hourly.task)} in {name(hourly.cohort)}, it is "
-            f"{_stated(results, lead, 'dice', MARGIN)}."
+            f"{_stated(results, lead, 'skips chosen by dice', MARGIN)}."
         )
     deaths.page.say(text, lead="Do the agents earn it?")
 
