@@ -8,7 +8,10 @@
 #
 # ## On fragments that the rules were not revised on
 #
-# The fragments are invented and meant to be hard. One is right if every value in its label is.
+# The fragments are invented, model-labelled and meant to be hard. They were written before the
+# rules' last revision, set aside, and scored once after it; neither has changed since. A fragment
+# is right if every value in its label is. "No value" means that the rules missed a value or left it
+# in doubt, and "wrong value" that they gave one which the label does not.
 
 # %% tags=["remove-input"]
 from statsmodels.stats.proportion import proportion_confint
@@ -44,13 +47,14 @@ page.table(missed.reset_index(drop=True), "Every fragment that was not read as l
 # %% [markdown]
 # ## What this does not show
 #
-# A language model wrote the rules, and wrote and labelled these fragments knowing them. No
-# clinician has checked the labels. Fragments by another author, and your hospital's reports, may
-# well score lower.
+# One language model wrote and labelled these fragments, before reading the rules, and then revised
+# the rules. It did not run them on the fragments, but it knew what it had written, so the test is
+# not blind. No clinician has checked the labels. Fragments by another author, and your hospital's
+# reports, may well score lower.
 #
 # The rules were revised on everything else that tests them, so no other score is a held-out one:
 #
-# - the model-labelled cases in `tests/crt/data/findings_cases.txt` and `structure_cases.txt`, which
-#   are of the same kinds as these fragments and often close to them in wording;
+# - the model-labelled cases in `tests/crt/data/*_cases.txt`, which are of the same kinds as these
+#   fragments and often close to them in wording;
 # - the model-labelled passages of real reports, including the MTSamples passages that the
 #   [chapter scores](../../notebooks/crt.py#the-text-methods-on-real-notes).

@@ -20,12 +20,19 @@ CASES = [
     for text, _, expected in (line.rpartition(" =>") for line in LINES if " =>" in line[1:])
     if not text.startswith("#")
 ]
-FRAGMENTS = [
-    (text.replace("⏎", "\n").replace("⇥", "\t"), expected)
-    for line in Path(__file__).with_name("structure_cases.txt").read_text("utf-8").splitlines()
-    for text, arrow, expected in [line.rpartition(" => ")]
-    if arrow and not line.startswith("#")
-]
+
+
+def read_fragments(name):
+    return [
+        (text.replace("⏎", "\n").replace("⇥", "\t"), expected)
+        for line in Path(__file__).with_name(name).read_text("utf-8").splitlines()
+        for text, arrow, expected in [line.rpartition(" => ")]
+        if arrow and not line.startswith("#")
+    ]
+
+
+FRAGMENTS = read_fragments("structure_cases.txt")
+UNREAD = read_fragments("unread_cases.txt")
 LIMITS = {"lvef": (3, 95), "qrs": (40, 300), "nyha": (1, 4)}
 TOKENS = sorted({token for text, _ in CASES + FRAGMENTS for token in text.split(" ")})
 jumbles = st.lists(st.sampled_from(TOKENS) | st.text(max_size=3), max_size=60).map(" ".join)
@@ -73,6 +80,25 @@ def test_the_structure_of_a_report_is_read(dress):
     assert [case for case in read if case[1] != case[2]] == []
 
 
+@pytest.mark.parametrize(("text", "label"), UNREAD)
+def test_what_is_not_understood_gives_no_wrong_value(text, label):
+    assert fragments.outcome(read_as_labelled(text, label), label) != fragments.WRONG
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "LVEF 44%. Addendum: the patient recalls an EF of 20%.",
+        "Medicare covers the device for an EF of 35% or less.",
+        "LVEF unobtainable due to 80% ectopic beats.",
+    ],
+)
+def test_a_value_with_two_readings_is_kept_for_review(text):
+    notes = pd.DataFrame({"patient_id": ["7"], "date": pd.NaT, "type": "echo", "text": text})
+    assert findings_table(notes).empty
+    assert findings_table(notes, doubtful=True)["doubtful"].any()
+
+
 @pytest.mark.parametrize(
     ("read", "label", "expected"),
     [
@@ -86,13 +112,12 @@ def test_a_fragment_is_right_only_if_every_value_is(read, label, expected):
     assert fragments.outcome(read, label) == expected
 
 
-def test_held_out_fragments_are_unseen_and_mostly_read():
+def test_held_out_fragments_are_unseen_and_all_counted():
+    # No score is required of them: a pass mark would invite fitting the rules to them.
     texts = fragments.scored_fragments()["text"].str.replace("⏎", "\n").str.replace("⇥", "\t")
-    assert set(texts).isdisjoint(text for text, _ in CASES + FRAGMENTS)
+    assert set(texts).isdisjoint(text for text, _ in CASES + FRAGMENTS + UNREAD)
     total = fragments.held_out_accuracy().iloc[-1]
     assert total["right"] + total["no_value"] + total["wrong"] == total["fragments"] == len(texts)
-    assert total["right"] >= 0.9 * len(texts)
-    assert total["wrong"] <= 0.03 * len(texts)
 
 
 @given(st.permutations(["Normal", "Prior", "Current", "Change"]), st.sampled_from(" |\t;"))

@@ -1,7 +1,7 @@
 """How the text rules read hard fragments on which they were not revised.
 
-A language model wrote and labelled ``fragments.csv`` before it was first scored. Whoever revises
-the rules on one of these fragments must move them all to the tests, and write new ones.
+A language model wrote and labelled ``fragments.csv`` before the rules' last revision. Whoever
+revises the rules again must move these fragments to the tests, and first write new ones.
 """
 
 from pathlib import Path

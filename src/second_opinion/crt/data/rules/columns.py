@@ -18,7 +18,7 @@ _TREATMENT = r"""(?:the )?(?:crt(?: [dp]\b)?|implant\w*|device|biv\w*|therapy|tr
 _PERIOD = (
     r"(?:\d\d?(?: )?|(?:one|two|three|six|twelve) )(?:months?|mos?|m|years?|yrs?|y|weeks?|wks?)"
 )
-_STRESS = "(?:stress|exercise|dobutamine)"
+_STRESS = "(?:stress|exercise|dobutamine|pvc)"
 _KINDS = {
     "reference": r"""normals?|norms?|nl|nml|ref(?:erence)?|ranges?|limits?|expected|predicted|target
         |desired|usual|typical|healthy|goal|threshold|criteri(?:a|on)|require[ds]
@@ -29,15 +29,15 @@ _KINDS = {
     "left": r"lv|left(?: ventric\w+)?",
     "earlier": rf"""{_PERIOD} (?:ago|earlier|prior|before)|prior|prev(?:ious(?:ly)?)?
         |last(?: year)?|old|then
-        |earlier|former|comparison|historical|outside|(?:pre
+        |earlier|past|former|comparison|historical|outside|(?:pre
         |before)(?! {_STRESS})(?:[_-]?{_TREATMENT})?""",
     "baseline": r"baseline|initial|admission",
     "stress": rf"(?:post |peak )?{_STRESS}|peak|recovery|paced",
     "rest": rf"rest(?:ing)?|pre {_STRESS}|intrinsic|native",
     "later": rf"""(?:{_PERIOD}|(?:month|year|week|visit) \d\d?(?![/.-]\d))(?: (?:post|after
         |follow(?: )?up))?
-        |(?:post|after)(?:[_-]?{_TREATMENT})?|(?:on|with) crt|follow(?: )?up|f/u|discharge
-        |repeat""",
+        |(?:post|after)(?:[_-]?{_TREATMENT})?|(?:on|with) crt|follow(?: )?up|f/?u|discharge
+        |repeat|final""",
     "current": r"""curr(?:ent(?:ly)?)?|today|now|present|latest|most recent|new
         |this (?:study|exam|echo|visit|ecg|year)""",
     "result": r"results?|values?|measured|observed|actual|achieved|obtained|patient|pt|findings?",

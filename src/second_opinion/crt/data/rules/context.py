@@ -71,14 +71,14 @@ _CUES = {
             "goal target": r"(?! (?:heart|hr|vessel|lesion|dos|directed|of care|inr|bp|weight))",
             "aim aims aiming want hope hoped hoping hopefully expect anticipate": "(?: for)?",
             "expected": "(?<!as_expected)(?<!than_expected)",
-            "try trying like order scheduled": " (?:to|for)",
+            "try trying like order effort scheduled": " (?:to|for)",
             "attempt plan planned planning consider recommend discussed": (
                 r":? (?:\w+ )?(?:to\b|\w*version)"
             ),
             "will would should must may might could can": r""" (?:\w+ly |need |not |to )*
                 (?:be\b(?! (?:estim|seen|calc|measured))|convert|revert|improve|recover|reach|remain
                 |fall|drop|rise|return|restore|maintain|develop|cause|attempt|cardiovert
-                |benefit)""",
+                |benefit|\w+ to (?=\d|$))""",
             "restore maintain achieve keep": r"""(?:(?<=to_keep)|(?<=to_.{7})|(?<=to_maintain))
                 (?<!(?:able|nues|nued|aged)_to_maintain)(?<!(?:able|aged)_to_.{7})""",
         },
@@ -92,6 +92,7 @@ _CUES = {
             "evaluate assess monitor watch look check screen screening concern": " for",
             "risk question": " (?:of|for)",
             "cannot not unable": " (?:be |to )?(?:exclude|determine|confirm)",
+            "mimicking mimics resembling resembles simulating": "",
             "possible possibly questionable query suspected": "(?! to)",
         },
     ),
@@ -110,7 +111,8 @@ _CUES = {
         UNREAL,
         rf"{_TURN}|{_PERSON}",
         {
-            "patients people those subjects individuals": r" (?:with|who|in|whose)\b",
+            "patients people those subjects individuals": r" (?:with|who|in|whose|have)\b",
+            "trial cohort": r" (?:was|were|had)\b",
             "defined": " (?:as|by)",
             "effective useful used": " (?:in|for) ",
         },
@@ -164,6 +166,8 @@ _CUES = {
             "last": _LAST,
             "at": _THEN,
             "before prior pre": rf"{_PRE}\b(?![a-z_]*(?<!ef):)",
+            "before": r" (?:\w+ ){1,3}was\b",
+            "another referring": " (?:hospital|centre|center|institution)",
             "in": f" (?:{MONTH}|the past(?! \\w))",
             "replaces replaced": "(?! by)",
         },
@@ -202,9 +206,11 @@ _BOUND = rule(r"[<>≤≥]|\b(?:than|below|above|under|over|least|or (?:less|mor
 _MET = rule(r"(?<!not_)(?<!longer_)(?<!to_)\b(?:meets?|met|fulfil\w*|satisf\w+)\b")
 _HAS_DATE = re.compile(r"\d\d\d\d|\d[/.-]\d\d?[/.-]\d|ago|earlier|prior|before|back")
 _DATED = rule(
-    rf"""(?:^\W*(?:in|on|an?|about|some|over)?|, in|back in|{_STUDY}(?:\W+[a-z]+){{0,3}}?)
+    rf"""(?:^\W*(?:in|on|an?|about|some|over)?|, in|back in|\bh(?:is|er)
+    |{_STUDY}(?:\W+[a-z]+){{0,3}}?)
     \W*\b(?P<date>{DATE}|{_AGO})"""
 )
+_MEASURE = rule(r"(?:lv)?ef|ejection|qrs|nyha")
 _DATED_END = rule(rf"{_REPORTED}|\b(?:is|has|remains)\b|(?<!up)_to\b")
 
 # The cues that follow a finding.
@@ -218,6 +224,7 @@ _NOT_SO = rf"""\?(?! (?:no|yes|[yn01]\b))
         |expected|suspected|considered (?:normal|abn))|threshold|cut(?: )?off
     |[_:|-]*(?:is )?(?:n/a|unknown|unlikely|indeterminate)\b|(?<=bbb_|ock_)(?:vs|versus)
     |(?:will|should|may) be (?:attempted|restored|required|needed)
+    |(?:may|might|can) (?:develop|occur)|is an? (?:marker|sign|predictor)
     |(?:or \w+ )?would (?:be|qual|make)"""
 _SO_THEN = rf"""(?:(?:was |as |had been )?(?:noted|seen|measured|reported|present|recorded)_
         |by \w+ )?\(?
@@ -227,7 +234,9 @@ _SO_THEN = rf"""(?:(?:was |as |had been )?(?:noted|seen|measured|reported|presen
     |(?:(?:on|in|at|by|from|per|of|about|some|over) (?:\w+ ){{0,3}}?)?\(?
         (?:{_AGO}|last{_LAST}|(?P<date>{DATE}))
     |at{_THEN}|(?:before|prior|pre){_PRE}|in {MONTH}|in the past|by history
-    |(?:has been )?replaced by)"""
+    |(?:; it|and|but) has since \w+(?:\n|$)
+    |(?:has been )?replaced by
+    |(?<![\d%is]_)(?:(?:has )?(?:\w+ed|gave way) )?(?:in)?to (?:af|atrial))"""
 _FOLLOWING = rule(rf"[_)]*+(?:(?P<current>{_SO_NOW})|(?P<unreal>{_NOT_SO})|{_SO_THEN})")
 
 # What shows a number to be a question's or a definition's: "EF <35%? No", "<40% is abnormal".
@@ -240,7 +249,7 @@ _DEFINED = rule(
 _OVER = rule("no longer|has (?:now |since )?(?:resolved|disappeared)|now absent")
 _HOLDS_VALUE = rule(r"(?<!\))[^()\n]*(?:%|\d_?ms)")
 _UNCHANGED = rule(
-    r"\b(?:unchanged|similar|same|stable|compar\w+|versus|vs|since|than|from \d\d?%)\b"
+    r"\b(?:unchanged|similar|same|stable|compar\w+|versus|vs|(?<!has_)since|than|from \d\d?%)\b"
 )
 
 
@@ -275,7 +284,9 @@ def _is_dated(lead: str, opens_note: bool, written: datetime.date | None) -> boo
         title = opens_note and full and {"on", "in", "of", "from"}.isdisjoint(said)
         if title or "date" in said or _is_own(cue["date"], written):
             continue
-        if not _DATED_END.search(lead, cue.end()) and not re.search("compar|since", lead):
+        # In "compared with 2014, the EF is 30%" the date is the other study's.
+        compared = re.search("compar|since", cue[0] if _MEASURE.match(cue[0]) else lead)
+        if not compared and not _DATED_END.search(lead, cue.end()):
             return True
     return False
 

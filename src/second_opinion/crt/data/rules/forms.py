@@ -27,6 +27,8 @@ _OPENS_WITH_BOX = re.compile(rf"[ |*-]*[{EMPTY}{TICKED}]")
 _BOX_FOLLOWS_TEXT = rule(rf"[{EMPTY}{TICKED}][_|.,;]*$")
 _BOX_FOLLOWS_ANSWER = rule(r"(?:\b(?:yes|no|y|n|i)|[\d%])_*$")
 _OPTION_ENDS = rule(r"(?<=\S)(?:\._|;|[_|]{2,}(?=[a-z][\w_]*:|qrs|(?:lv)?ef|nyha))")
+# An empty box beside "no LBBB" or "sinus tachycardia" says nothing of the block or the rhythm.
+_QUALIFIED = rule(r"\b(?:no|non|not|incomplete)\b|tach|brad|arr")
 _WRITTEN_IN = rule(r"[\n.,;)]_*(?:value|measured|actual|specify)[_:=]+([\d.]+_?(?:%|ms))")
 _SAYS_YES_OR_NO = rule(
     rf"[_:?|]*(?:present[_:?]+(?=\w))?({YES}|{NO})\b(?=\W*$|__|[_|,]+[\w_]+[:?])"
@@ -42,7 +44,8 @@ _ANSWER = rf"""["'(\[]?(?P<answer>{YES}|{NO}|{BLANK}|\d\d?|\x5f+|[^\w\s(\[☐☒
 _FIELD = rule(rf"{_QUESTION}(?:_*[:=|?→]+\s{{0,20}}|_*\.{{2,}}_*|_-_|,(?!_)|_+|_*\n_*){_ANSWER}")
 _ANSWERED_IN_WORDS = rule(
     rf"""{_QUESTION}(?:_*[:=|?]+_*(?:(?P<no>no (?:evidence|signs?)|none|negative|denied)
-    |not applicable|unable|cannot|equivocal|un(?:certain|clear)|possibl[ey]|maybe|0/1|1/0)
+    |not (?:applicable|evaluated|assessed)|unable|cannot
+    |equivocal|un(?:certain|clear)|possibl[ey]|maybe|0/1|1/0|0(?=_?%|_[a-z]))
     |(?<=y/n)|(?<=yes/no))(?![\w:?])(?!_*[(\[☐☒])"""
 )
 _ANSWERED_ODDLY = rule(  # with an unknown word, or after an unknown label
@@ -157,16 +160,8 @@ def read_boxes(note: Note, start: int, end: int, concept: str) -> list[Reading] 
         return one_of([reading for reading, ticked in choices if ticked])
     if not own:
         return None
-    if concept in MEASURES:
+    if concept in MEASURES or _QUALIFIED.search(lines, own.start, own.end):
         return None if own.ticked else []
-    if lines[own.start : start].strip(" |:") or lines[end : own.end].strip(" |:,;.?"):
-        qualified = re.search(
-            r"\b(?:no|non|not|incomplete)\b|tach|brad|arr", lines[own.start : own.end]
-        )
-        if own.ticked or qualified:
-            return None if own.ticked else []
-    if "tach" in lines[start:end] or "brad" in lines[start:end] or "arr" in lines[start:end]:
-        return None if own.ticked else []  # an unticked rate says nothing of the rhythm
     return [Reading(own.ticked, start, end, CURRENT)]
 
 

@@ -31,7 +31,7 @@ _HAS_DIGIT = re.compile(r"\d")
 Cell = tuple[int, int, Heading]
 
 
-def heading_of(cell: re.Match[str]) -> Heading:
+def _heading_of(cell: re.Match[str]) -> Heading:
     """What a header's cell says. The telling word may come last: "result (prior)", "latest ref"."""
     if cell[0].lstrip().startswith(("mild", "moderate", "severe")):  # a grading table
         return Heading("reference", cell[0], *cell.span())
@@ -47,7 +47,7 @@ def _as_header(line: str, split: re.Pattern[str]) -> list[Heading]:
     """The heading in each cell of ``line``; empty if it holds values."""
     if _HAS_DIGIT.search(_NOT_A_VALUE.sub("", line)) or line.endswith("."):
         return []
-    return [heading_of(cell) for cell in split.finditer(line)]
+    return [_heading_of(cell) for cell in split.finditer(line)]
 
 
 def _header_above(lines: str, offset: int, split: re.Pattern[str]) -> list[Heading]:

@@ -34,7 +34,7 @@ _MARKUP = {
         "\\": _ESCAPED,
         "<": _TAG,
         "&": r"&(?:(?P<line_end>(?:\#(?:13|xd);&)?\#(?:10|13|xa|xd);)|(?P<entity>\#?\w{2,8};))",
-        "_": r"_(?P<line_end>x000d_(?:_x000a_|\n)?|x000a_)",  # Excel
+        "_": r"_(?P<line_end>x000d_(?:_x000a_|\r?\n)?|x000a_)",  # Excel
         "/n": r"(?P<line_end>/(?-i:n(?=[A-Z]{2})))",  # a mistyped escape
         "[": r"(?P<line_end>(?:\[(?:cr|lf|crlf)\])+)",
         "=": r"=(?P<arrow>>)(?=\ )",

@@ -1,4 +1,4 @@
-"""The numbers that belong to a measure's name: ranges, bounds, units, changes and tables.
+"""The numbers that belong to a measure's name: ranges, bounds, units and changes.
 
 The hard part is knowing when to stop. In "LVEF 35%, previously 20%, with a 70% stenosis"
 two percentages belong to the name and the third does not. A number counts if the words
@@ -32,7 +32,7 @@ _SPOKEN = (
 )
 _TO_99 = rf"(?:(?:{'|'.join(_TENS)})(?: (?:{'|'.join(_SMALL[:9])}))?|{'|'.join(_SMALL)})\b"
 _NUMBER = rf"""(?:(?<!\d)(?<!\d[.:])(?:\d{{1,3}}(?:\.\d+|,\d\d?(?=_?(?:%|s\b)))?(?!\d)|\.\d\d+)
-    |\b(?:(?:one|two|a) hundred(?: (?:and )?{_TO_99})?|{_TO_99}))"""
+    |\b(?:(?:one|two|a) hundred(?: (?:and )?{_TO_99})?|(?:one_)?{_TO_99}))"""
 _CLASS = r"""(?:(?:\b|(?<=nyha))(?:iv|i{1,3}|(?<!\d[.:])[1-4](?:\.[05])?|one|two|three|four)
     (?=[ab]?\b))"""
 
@@ -66,31 +66,30 @@ _MOST_NUMBERS = 12  # looked at after one name, dates included
 # Words that may stand between a name and its value.
 _LINKS = words(
     """a an the of is was are were be been being has had have to at as by in on from it its this
-    that which his her s about approx approximately around roughly near nearly almost circa ca only
-    just still again somewhere probably likely perhaps between range ranges ranging ranged region
-    neighborhood neighbourhood vicinity order value values level less more greater lower higher than
-    least most below above under over up down equal equals or no not exceeds exceeding best estimate
-    estimated est estimation calculated calc computed measured measures measuring measurement
-    quantified quantitative assessed assessment determined derived obtained reported recorded
-    documented noted found felt thought judged seen shown shows showed appears appeared seems
-    remains remained remaining stays stable unchanged persists visual visually visu eyeball
-    considered simpson simpsons biplane biplanar bp teich teichholz teicholz mod modified method
-    disc discs disks m mode d c ch sp apical view auto contrast definity volumetric using via per
-    according based gated spect echo echocardiogram echocardiography tte tee mri cmr muga cardiac
-    nuclear cath ventriculogram ventriculography lv left ventricular global overall study exam ecg
-    ekg tracing visit normal preserved low borderline mild mildly moderate moderately severe
-    severely markedly slightly significantly very reduced depressed impaired diminished hyperdynamic
-    poor good limit limits within improved improving improvement increased increase decreased
-    decrease declined decline dropped drop fell fall falls fallen rose risen recovered recovery
-    reduction worsened worsening deteriorated progressed changed normalised normalized went gone
-    further now today currently current present then later subsequently since previously previous
-    prev prior last earlier formerly initially baseline compared comparison versus vs before after
-    pre post crt implant rest resting stress peak exercise admission discharge ago year years month
-    months repeat time duration dur interval width wide widened widening broad narrow narrowed
-    narrowing prolonged shortened complex complexes paced native intrinsic ms msec sec percent pct
-    numeric
-    result class classification functional function status grade stage score fc cf ambulatory
-    symptoms heart failure hf consistent cl p l lbbb rbbb morphology patient actual
+    that which his her hers here s about approx approximately around roughly near nearly almost
+    circa ca only just still again somewhere probably likely perhaps between range ranges ranging
+    ranged region neighborhood neighbourhood vicinity order value values level less more greater
+    lower higher than least most below above under over up down equal equals or no not exceeds
+    exceeding best estimate estimated est estimation calculated calc computed measured measures
+    measuring measurement quantified quantitative assessed assessment determined derived obtained
+    reported recorded documented noted found felt thought judged seen shown shows showed appears
+    appeared seems remains remained remaining stays stable unchanged persists visual visually visu
+    eyeball considered simpson simpsons biplane biplanar bp teich teichholz teicholz mod modified
+    method disc discs disks m mode d c ch sp apical view auto contrast definity volumetric using via
+    per according based gated spect echo echocardiogram echocardiography tte tee mri cmr muga
+    cardiac nuclear cath ventriculogram ventriculography lv left ventricular global overall study
+    exam ecg ekg tracing visit normal preserved low borderline mild mildly moderate moderately
+    severe severely markedly slightly significantly very reduced depressed impaired diminished
+    hyperdynamic poor good limit limits within improved improving improvement increased increase
+    decreased decrease declined decline dropped drop fell fall falls fallen rose risen recovered
+    recovery reduction worsened worsening deteriorated progressed changed normalised normalized went
+    gone further now today currently current present then later subsequently since previously
+    previous prev prior last earlier formerly initially baseline compared comparison versus vs
+    before after pre post crt implant rest resting stress peak exercise admission discharge ago year
+    years month months repeat time duration dur interval width wide widened widening broad narrow
+    narrowed narrowing prolonged shortened complex complexes paced native intrinsic ms msec sec
+    percent pct numeric result class classification functional function status grade stage score fc
+    cf ambulatory symptoms heart failure hf consistent cl p l lbbb rbbb morphology patient actual
     follow followup yes normally should one two three six twelve true"""
 )
 # Words that announce another quantity, or this one's name again.
@@ -99,7 +98,7 @@ _OTHERS = words(
     lad rca lcx circumflex artery saturation saturations sat sats spo sao fio oxygen hba hematocrit
     haematocrit hct burden regurgitant collapse scar risk mortality predicted qrs qt qtc pr rr hv ah
     jt cycle axis axes rate hr voltage amplitude angle tachycardia escape nyha ccs killip intermacs
-    angina aha acc o av onset signal"""
+    angina aha acc o av onset signal variability"""
 )
 _OTHER_UNIT = rule(
     rf"""[/:]\d(?!\d_?%)|[a-z]|_?[°º%]|'s|[_-]*(?:(?:[mc]m|ml|cc|mg|kg|ms|mv|[bl]pm|beats|deg\w*|x|d
@@ -114,13 +113,15 @@ _OTHER_THING = rule(
     (?:stenos[ie]s|lesion|occlu|narrowing|blockage|disease|(?:lad|rca)\b(?!\W*\d)|points?\b
     |on room air
     |(?:bi\w+ |rv |v )?pac(?:ed|ing)\b(?<!ms_paced)|of (?:the time|pred|max|beats|patients)
-    |for the r
+    |for the r|(?:below|above) (?:normal|baseline)
     |(?:drop|fall|increase|decrease|improvement|decline|reduction|higher|lower|longer|shorter)\b
     (?! from| limit))"""
 )
 _CLAUSE = rule(r"[,;(\[\n]|\b(?:with|and|but|despite|while|whereas|due)\b")
+_NEXT_WORD = rule(r"_([a-z]++)(?<!ing)")
 _GOES_ON = rule(
-    r"""\n[_\n]{0,4}\(?(?:(?:it|this) (?:is|was|has|had|measure)|previously|now|today|currently
+    r"""\n[_\n]{0,4}\(?(?:(?:here,? )?(?:it|this(?: one)?|his|hers) (?:is|was|has|had|measure)
+    |previously|now|today|currently
     |(?:prior|previous|current)(?: \w+)?[:_]+(?:was )?\d|(?:visually )?estimated)[^\n]*
     |\n[_\n]{0,4}(?:(?:this )?patient(?:'s)?(?: value| result)?|result|measured|actual|value)
     (?: is)?[:=_]+\d[^\n]*
@@ -142,12 +143,12 @@ _VALUE_FOLLOWS = rule(
     [<>~]?(?:\d|i[iv]*\b)"""
 )
 _DIFFERENCE = rule(
-    r"""(?:\bby|\bnot(?: below| under| above)?|\b(?:increase|decrease|drop|fall|gain|decline
-    |change|rise) of
+    r"""(?:\b(?:by|(?:not|never|nowhere)(?: been)?(?: below| under| above| near)?
+    |(?:increase|decrease|drop|fall|gain|decline|change|rise) of
+    |(?:ha[sd]|have) (?:improved|increased|risen|fallen|dropped)|shortened|narrowed|widened)
     |\+)(?: (?:about|approximately|over|more than|at least))?_?$"""
 )
 _FROM = rule(r"(?<!ranging_)(?<!range[sd]_)(?<!anywhere_)\bfrom\b(?:(?!\b(?:to|at)\b)[^\d,;)])*$")
-_BOUND = rule(r"[<>≤≥]|\b(?:than|below|above|under|over)\b")
 _BOUND_BEFORE = rule(
     r"""(?:(?<!-)[<>≤≥][/=_]*(?:or_=)?
     |\b(?:\w+ than(?: or equal to)?|below|above|under|over|least|most))_*$"""
@@ -164,15 +165,15 @@ _TIMED = rule(r"\b(?:pre|post)-[a-z]+")  # "post-upgrade" says when, whatever wa
 _PRONOUN = rule(r"^.*\bit (?=is|was|ha[sd]|measure)")
 _PAST = rule(r"\b(?:baseline|was|compared|versus|vs)\b(?!.*\b(?:estim|calc|measured|now|to \w))")
 _OPENS = rule(r"(?:^|[,;:(]|\b(?:an?|with|and|ha[sd]|of|show\w+|estimated|about|grade))[_<>~]*$")
-_TABLE = rule(r"(?P<names>[a-z][^\d\n]{0,100}+)[\n_:=|-]*+(?P<cells>\d[\d._|/%]*)")
-_CELL = re.compile(r"[a-z]+(?: ?\([^)]*\))?|[\d.]+")
 
 
 def _number(written: str, measure: Measure) -> float:
     if written[0].isalpha():
         total = 0
         for word in split_words(written):
-            total = max(total, 1) * 100 if word == "hundred" else total + _SPOKEN.get(word, 0)
+            if word == "hundred" or (total == 1 and word in _SPOKEN):  # "one forty" is 140
+                total = max(total, 1) * 100
+            total += _SPOKEN.get(word, 0)
         return float(total)
     value = float(written.replace(",", "."))
     return round(value * measure.scale, 6) if value < 1 else value
@@ -240,13 +241,18 @@ def _belongs(gap: str, first: bool, has_unit: bool) -> bool:
     return _LINKS.issuperset(clauses[-1]) and (has_unit or bool(_PRESENT.search(gap)))
 
 
-def _is_result(text: str, gap: str, found: re.Match[str], first: bool) -> bool:
+def _describes_next(text: str, end: int) -> bool:
+    """Whether an unknown word follows the number that ends at ``end``: "80% ectopic beats"."""
+    word = _NEXT_WORD.match(text, end)
+    return bool(word and word[1] not in _LINKS and not _CLAUSE.match(word[1]))
+
+
+def _is_result(gap: str, found: re.Match[str], first: bool) -> bool:
     """Whether a value was measured, and is not a reference range or the limit of a grade."""
-    vague = found["b"] or _BOUND.search(gap)
-    if first and not _VALUE_FOLLOWS.match(text, found.end()):
-        return not (vague and _ONLY_REFERENCE.search(gap))
+    vague = found["b"] or _BOUND_BEFORE.search(gap)
     if first:
-        return not vague
+        explains = _ONLY_REFERENCE.search(gap) or _VALUE_FOLLOWS.match(found.string, found.end())
+        return not (vague and explains)
     if _REFERENCE.search(gap) and not _PRESENT.search(gap):
         return False
     return not vague or bool(_MOVES.search(gap) or re.search(r"estimat|visual|\band\b", gap))
@@ -308,28 +314,21 @@ def read_values(text: str, position: int, measure: Measure, needs_unit: bool) ->
             if has_unit:
                 break
             continue
-        if not excluded and _is_result(text, gap, found, first):
+        if not excluded and _is_result(gap, found, first):
             earlier = ("from" in gap and _FROM.search(gap)) or (readings and _PAST.search(gap))
             if readings and not earlier and _is_of_now(gap, text[cursor : cursor + 12]):
                 readings[-1] = readings[-1]._replace(status=EARLIER)
-            readings.append(Reading(value, start, cursor, EARLIER if earlier else CURRENT))
+            status = CURRENT if linked or not _describes_next(text, cursor) else IN_DOUBT
+            readings.append(Reading(value, start, cursor, EARLIER if earlier else status))
         position = cursor
     return readings
 
 
-def read_elsewhere(text: str, lead: str, start: int, end: int, measure: Measure) -> list[Reading]:
-    """A value just before the name at ``text[start:end]``, or at its place in a row of numbers."""
+def read_before(text: str, lead: str, start: int, end: int, measure: Measure) -> list[Reading]:
+    """A value just before the name at ``text[start:end]``: "a 35% ejection fraction"."""
     for found in measure.pattern.finditer(text, start - min(len(lead), 30), start):
         adjacent = found.end() >= start - 1 and (found["unit"] or found["units"] or measure is NYHA)
         if adjacent and _OPENS.search(before(text, found.start())):
             value = midpoint(found, measure)
             return [Reading(value, found.start(), end, CURRENT)] if value else []
-    table = _TABLE.match(text, start, start + REACH)
-    if table and not any(map(str.isdigit, lead)):
-        left = _CELL.findall(lead.rpartition(":")[2])
-        cells = list(_CELL.finditer(text, *table.span("cells")))
-        if 1 < len(cells) == len(left) + len(_CELL.findall(table["names"])):
-            cell = measure.pattern.fullmatch(text, *cells[len(left)].span())
-            if cell and (value := midpoint(cell, measure)):
-                return [Reading(value, *cell.span(), CURRENT)]
     return []

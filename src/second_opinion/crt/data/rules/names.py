@@ -3,7 +3,7 @@
 import re
 
 from second_opinion.crt.data.rules.language import REACH, Reading, before, rule
-from second_opinion.crt.data.rules.measures import MEASURES, read_elsewhere, read_values
+from second_opinion.crt.data.rules.measures import MEASURES, read_before, read_values
 from second_opinion.crt.data.rules.negation import is_denied
 
 # Each kind of name: its concept and its spellings. The later kinds of a concept are weaker
@@ -15,7 +15,7 @@ NAMES = {
     ),
     "ef": ("lvef", r"ef(?:bp)?|e\.f|ejection f(?:r\w*|x)|fe(?=\W+\d\d_?%)"),
     "function": ("lvef", r"(?:systolic|lv|ventricular) (?:dys)?function|simpson|teichh?olz"),
-    "qrs": ("qrs", r"qrs(?:d|dur)?"),
+    "qrs": ("qrs", r"qrs(?:d|dur)?(?! to [lr]v)"),
     "nyha": ("nyha", r"nyha|nhya|n\.y\.h\.a|new york (?:heart(?: association)?|class)"),
     "grade": ("nyha", r"functional (?:class|grade)|class(?= [iv1-4otf])|[cf][cf](?= [iv]+\b)"),
     "lbbb": (
@@ -24,7 +24,7 @@ NAMES = {
         |l\.b\.b\.b|(?:bbb|bundle branch block)(?: type)?[:,=(_-]+left(?!_[a-z])
         |bc?rih{0,3}|(?:(?:left|l(?:f?t)?\.?)(?: sided)? |left|lt\.)(?:(?:or|and) right )?
         (?:bbb|b\.b\.b|bb block|(?:his |main )?(?:b[undle]{2,6}\.?(?: )?(?:br[anch]{0,5}\.?)?
-        |branch)(?: (?:conduction|heart))?(?: )?bl[oc]*[kc](?:ade)?
+        |branch)(?: (?:conduction|heart))?(?: )?bl[oc]*[kc](?:ade|s)?
         |(?<!the_left_)bundle(?=_*(?:[\n,;]|$))
         |bundle(?: branch)?(?= (?:morph|pattern)))
         |block (?:of|in) the left bundle(?: branch)?""",
@@ -45,19 +45,24 @@ NAME = rule(
 
 # The last chamber or organ named before an ejection fraction is the one it belongs to.
 _CHAMBER = rule(
-    r"""(?s).*\b(?=[abceghlr])(?:lv|left ventric\w+|biventricular|echo\w*|cardi\w+|heart
+    r"""(?s).*\b(?=[abcefghlr])(?:lv|left ventric\w+|biventricular|(?<!fetal_)echo\w*|cardi\w+|heart
     |(?P<other>(?<!and_)(?:rv
     |right ventric\w+)(?! (?:pac|lead|apex|apical p|(?:systolic )?pressure))
-    |gall(?: )?bladder|gb|hida|cck|biliary|(?:la|ra|atrial|atrium)(?=\W*(?:total )?$)))\b"""
+    |fetal|gall(?: )?bladder|gb|hida|cck|biliary
+    |(?:la|ra|atrial|atrium)(?=\W*(?:total )?$)))\b"""
 )
 _OF_OTHER = rule(r"\W*(?:of|for) the (?:right|rv|gall|left atri)|_?\((?:rv|gb)")
-_RANGE_FOR = rule(r"\b(?:normal|reference) (?:ranges?|values?|limits?) (?:for|of) (?:the )?$")
-_GENERAL = rule(r"\bnormal (?:\w+ ){0,2}$")
+# A sentence about the measure in general: "a normal EF is 55%", "the reference value for the QRS".
+_IN_GENERAL = rule(r"\b(?:(?:normal|usual|typical)(?:ly)?|healthy) (?:(?!size|function)\w+ ){0,2}$")
 _DEFINES = rule(
-    r""" (?:is|ranges?) (?:\w+ ){0,2}(?:between|about|around|above|over|than|under|[<>≥]
-    |\d+%? (?:to )?\d)"""
+    r"""(?: \w+){0,3}?(?: (?:is|ranges?|lasts|lies|runs|measures)\b|_?=)
+    (?! (?:\w+ly )?(?:estimated|calculated|measured|seen|noted|present|preserved|maintained))"""
 )
-_PATIENTS = rule(r"\b(?:his|hers?|this|patient)\b")
+_RANGE_FOR = rule(
+    r"\b(?:normal|reference) (?:ranges?|values?|limits?) (?:for|of) (?:the )?$|[\d%]_?[(\[]normal $"
+)
+_SAID_IN_GENERAL = rule(r" (?:is (?:normally|usually|typically)|should (?:\w+ly )?be at least)\b")
+_PATIENTS = rule(r"\b(?:his|hers?|this|patient|here|today|now|measured|result|actual)\b|\n_*it\b")
 _CHANGE_IN = rule(
     r"\b(?:drop|fall|increase|decrease|decline|change|improvement|rise) in (?:\w+ )?$"
 )
@@ -121,9 +126,14 @@ def is_look_alike(text: str, kind: str, lead: str, start: int, end: int, value_e
     """Whether the name at ``text[start:end]`` is that of another scale, or another chamber's."""
     if kind == "grade":
         return not _is_nyha(text, lead, text[start:end], value_end)
-    if text.startswith("ventricular", start):  # part of the chamber is inside this name
-        start += len("ventricular")
     return kind in ("ef", "function") and _of_other_chamber(text, lead, start, end)
+
+
+def _is_general(text: str, lead: str, end: int) -> bool:
+    """Whether the sentence says what the measure named up to ``end`` is in health."""
+    if _RANGE_FOR.search(lead) or _SAID_IN_GENERAL.match(text, end):
+        return True
+    return bool(_IN_GENERAL.search(lead) and _DEFINES.match(text, end))
 
 
 def values_of(text: str, kind: str, lead: str, start: int, end: int) -> list[Reading]:
@@ -131,17 +141,11 @@ def values_of(text: str, kind: str, lead: str, start: int, end: int) -> list[Rea
     measure = MEASURES[NAMES[kind][0]]
     readings = read_values(text, end, measure, needs_unit=kind == "function")
     if not readings and kind not in ("function", "grade"):
-        readings = read_elsewhere(text, lead, start, end, measure)
-    if not readings:
+        readings = read_before(text, lead, start, end, measure)
+    if not readings or is_look_alike(text, kind, lead, start, end, readings[0].end):
         return []
-    if is_look_alike(text, kind, lead, start, end, readings[0].end):
-        return []
-    if _RANGE_FOR.search(lead[-32:]):
-        return readings[1:]
-    if "normal" in lead and _GENERAL.search(lead):
-        bracketed = re.search(r"[\d%] ?[(\[]normal $", lead)
-        if bracketed or _DEFINES.match(text, end):  # but "... and his is 30%" is the patient's
-            return [r for r in readings[1:] if _PATIENTS.search(text, readings[0].end, r.start)]
+    if _is_general(text, lead[-40:], end):  # but "... and his is 30%" is the patient's
+        return [r for r in readings[1:] if _PATIENTS.search(text, readings[0].end, r.start)]
     if " in " in lead and text[end : readings[0].start] == " of " and _CHANGE_IN.search(lead):
         return readings[1:]
     return [] if kind == "qrs" and lead.endswith(("p/", "axis ", "axis: ")) else readings

@@ -13,7 +13,7 @@ _DENIAL = rule(
     r"""\(-\)|\b(?:(?P<verb>not|never|[a-z]+n't|cannot|unable|inability|fail(?:ed|s|ing|ure(?= to))
     |unsuccessful\w*|ineffective|impossible|nothing|no (?:longer|time)|without(?= \w+ing\b))
     |no|non(?= $)|without|w/o|neither|nor|denie[sd]|neg(?:ative)? for|absen(?:ce of|t)|lacks?
-    |rather than|resolved(?= $)|rule[ds] out|exclude[sd]
+    |rather than|as opposed to|resolved(?= $)|rule[ds] out|exclude[sd]
     |(?<!no_)(?<!without_)(?:resolution|disappearance|loss|failure|out|short|free|instead) of)\b"""
 )
 _PHRASE_ENDS = words(
@@ -51,7 +51,8 @@ _DENIED_AFTER = rule(
     (?:(?:which|that|is|was|are|were|has|had|have|been|now|since|could|can|did|does|[a-z]+ly) ){0,5}
     (?:absent(?! [pq]\b)|resolved|disappeared|excluded|ruled out|lost|gone|unsuccessful
     |(?:not|never|cannot|no longer|[a-z]+n't) (?:be |been |[a-z]+ly )?
-    (?:present|seen|noted|observed|identified|evident|found|demonstrated|detected|met|restored
+    (?:present|seen|noted|observed|identified|evident|found|demonstrated|detected|met
+    |fulfilled|satisfied|restored
     |achieved|maintained|obtained|sustained|successful|recur\w*|exists|appreciated|confirmed
     |apparent|visible|return\w*|resume\w*|regained|(?:re(?: )?)?established|documented|recorded))
     (?! (?:(?:on|in) (?:the |an? |his |her )?)?(?:prior|previous|before|earlier|last)))"""

@@ -11,6 +11,7 @@ from itertools import dropwhile, takewhile
 
 from second_opinion.crt.data.rules.cells import read_cell
 from second_opinion.crt.data.rules.columns import HEADING, RANKS, headings_in, rank
+from second_opinion.crt.data.rules.context import standing
 from second_opinion.crt.data.rules.language import (
     CURRENT,
     EARLIER,
@@ -29,7 +30,8 @@ from second_opinion.crt.data.rules.sections import Section, is_in_legend, sectio
 _CORRECTS = rule(
     r"""\b(?:addend|amend|correct(?!ed qt|ly)|revis|supersed|edited|updated?\b|errat|over(?: )?read
     |re(?: )?(?:measur|calculat|interpret|read)|clarif|retract|no wait
-    |should (?:read|have)|final\b|(?:on|after|upon) (?:\w+ )?review|actually|i mean|sorry
+    |should (?:read|have|be \d)|final\b|(?:on|after|upon) (?:\w+ )?(?:review|look|question)
+    |manual|(?:over|under)estimated|actually|i mean|sorry
     |(?:scratch|strike) that|(?<!of_)error\b|typo)"""
 )
 _WITHDRAWN_BEFORE = rule(
@@ -47,7 +49,7 @@ _REPLACES = rule(
 )
 _EDITING = rule(  # words about the report itself, which name no quantity
     r"""\b(?:addend|amend|correct|revis|erra|error|typo|mistake|replace|change|read|figure|number
-    |re(?: )?(?:measur|calculat|interpret|read)|wait|report|please|note|with\b|for\b)\w*"""
+    |re(?: )?(?:measur|calculat|interpret|read)|wait|report|please|note|there|with\b|for\b)\w*"""
 )
 _FAULT = rule(r"\b(?:error|typo|incorrect|erroneous|wrong|disregard|withdrawn|retracted)")
 _WRONG_PATIENT = rule(r"\b(?:wrong|another|different|incorrect) (?:patient|chart|study)")
@@ -56,20 +58,8 @@ _RIVALS = {  # what an addendum may put in a finding's place
     "sinus_rhythm": rule(r"\b(?:a(?: )?fib|af\b|fibrillation|flutter|junctional)"),
 }
 # A note without an addendum is searched for a correction only if it holds one of these.
-_HINTS = (
-    "correct",
-    "erro",
-    "amend",
-    "revis",
-    "should read",
-    "i mean",
-    "sorry",
-    "no wait",
-    "re-read",
-    "reinterp",
-    "recalc",
-    "remeas",
-)
+_HINTS = ["correct", "erro", "amend", "revis", "should read", "i mean", "sorry", "no wait"]
+_HINTS += ["re-read", "reinterp", "recalc", "remeas", "disregard"]
 _MOST_ADDENDA = 5  # only the last few are weighed against each other
 _LONGEST_BACKGROUND = 300  # characters; a longer history is a narrative, and may hold results
 _MAY_BE_LIMITS = rule(r"[<>≤≥-]|to|above|below|over|under")
@@ -79,7 +69,6 @@ _CLAUSE = rule(r"[,;]|\d_?(?:%|ms\b)|\b(?:and|but|versus|vs)\b")
 # A value that one of these introduces gives way to any other.
 _OUTRANKED = rule("pre |before|expected|predicted|require|healthy|threshold|normals|reference")
 _VAGUE_TIMES = ("after", "present", "new", "recovery")  # headings in a table, but not in prose
-_STRESSED = rule(r"\b(?:stress|exercise|dobutamine)")
 _ROUGH_METHOD = rule(
     r"teich|m mode|cubed|quinones|\b(?:(?:a|sp)[24]c?|[24](?: )?(?:ch?|chamber))\b|single plane"
 )
@@ -141,7 +130,8 @@ def _is_quoted(note: Note, section: Section, reading: Reading, concept: str, las
         compares = _COMPARES.search(
             note.lines, max(section.start, reading.start - 300), reading.end
         )
-        return section.alone and not compares
+        in_the_past = " was " in before(note.folded, reading.start)
+        return (section.alone or in_the_past) and not compares
     # A history is the usual home of a functional class, but not of a report's measurements.
     brief = section.end - section.start < _LONGEST_BACKGROUND
     return section.kind == "background" and brief and section.start < last and concept != "nyha"
@@ -182,6 +172,11 @@ def _addenda(note: Note, sections: list[Section], first: int) -> list[tuple[int,
     return [(on_top[0].start, on_top[-1].end), *stretches[len(on_top) :]]
 
 
+def _admits_fault(said: str) -> bool:
+    """Whether some words say that the report is corrected. An addendum's title alone does not."""
+    return bool(_FAULT.search(said) or _CORRECTS.search(said.replace("addend", "")))
+
+
 def _is_withdrawn(note: Note, reading: Reading) -> bool:
     said_before = _WITHDRAWN_BEFORE.search(before(note.folded, reading.start))
     return bool(said_before or _WITHDRAWN_AFTER.match(after(note.folded, reading.end)))
@@ -207,12 +202,15 @@ def _unnamed_correction(
             continue
         if names_another or excluded or named - {concept} or lead.endswith("from "):
             continue
+        if standing(text, lead, new.start, new.end, note.written) == EARLIER:
+            continue
         cue = _REPLACES.search(lead[-60:])
-        faulted = _FAULT.search(lead) or _CORRECTS.search(lead.replace("addend", ""))
+        faulted = _admits_fault(lead)
         has_unit = "class" in lead[-8:] if concept == "nyha" else found["unit"] or found["units"]
         follows = has_unit and any(0 < new.start - reading.end < 40 for reading in readings)
         if start:
-            is_new = (cue and (named or has_unit)) or (linked and has_unit and not named)
+            bare = linked and has_unit and not named and not headings_in(lead)
+            is_new = (cue and (named or has_unit)) or bare
         else:
             is_new = (named or follows) and ((cue and not cue["weak"]) or (faulted and linked))
         if is_new:
@@ -297,6 +295,19 @@ def _is_within(note: Note, limit: Reading, value: float) -> bool:
     return True
 
 
+def _is_correction(note: Note, addendum: str, reading: Reading) -> bool:
+    """Whether a value in an addendum is said to correct the report, or stands there bare.
+
+    A value with a time or a story of its own may be another study's, so it replaces nothing.
+    """
+    lead, following = _clause(note, reading)
+    said = f" {lead.rpartition(':')[2]} {following}"
+    if any(heading.kind in ("earlier", "baseline", "stress") for heading in headings_in(said)):
+        return False
+    _, only_links, _ = read_gap(_EDITING.sub("", NAME.sub(" ", said)))
+    return only_links or _admits_fault(addendum)
+
+
 def _authority(
     note: Note, sections: list[Section], addenda: list[tuple[int, int]], reading: Reading
 ) -> int:
@@ -306,11 +317,10 @@ def _authority(
         finalised = section.kind == "draft" and _CORRECTS.search(_clause(note, reading)[0])
         if not finalised:
             return -1
-    if _STRESSED.search(_clause(note, reading)[0]):  # it adds to the value at rest
-        return 0
     for number, (start, end) in enumerate(addenda, 2):
         if start <= reading.start < end:
-            return number
+            addendum = note.folded[max(start, reading.start - REACH) : min(end, reading.end + 40)]
+            return number if _is_correction(note, addendum, reading) else 0
     *_, previous, own = ["", *_CLAUSE.split(before(note.folded, reading.start))]
     retort = len(previous) < 24 and _CORRECTS.search(previous)  # "40%, sorry, EF 25%"
     return int(bool(retort or _CORRECTS.search(own)))
@@ -329,16 +339,12 @@ def _not_replaced(note: Note, authority: dict[Reading, int], concept: str) -> li
 
 
 def _preferred(note: Note, own: list[Reading], concept: str) -> list[Reading]:
-    """Of the readings of one time, those at rest, measured, by the better method, and sure."""
+    """Of the readings of one time, those at rest, measured, and by the better method."""
     own = _best(own, lambda reading: _time(note, reading, concept) != RANKS["stress"])
     measured = _best(own, lambda reading: not _is_limit(note, reading, concept))
     if all(_is_within(note, limit, measured[0].value) for limit in set(own) - set(measured)):
         own = measured
-    own = _best(own, lambda reading: not _is_rough(note, reading))
-    doubted = {reading.value for reading in own if reading.status == IN_DOUBT}
-    if any(reading.status == CURRENT and reading.value in doubted for reading in own):
-        own = _best(own, lambda reading: reading.status == CURRENT)  # a plain statement settles it
-    return own
+    return _best(own, lambda reading: not _is_rough(note, reading))
 
 
 def reconcile(
@@ -355,11 +361,11 @@ def reconcile(
         readings = _amended(note, addenda, readings, concept)
     if len(readings) < 2:
         return readings
-    standing = [reading for reading in readings if reading.status != EARLIER]
-    if len({reading.value for reading in standing}) < 2:
+    candidates = [reading for reading in readings if reading.status != EARLIER]
+    if len({reading.value for reading in candidates}) < 2:
         return readings
 
-    authority = {reading: _authority(note, sections, addenda, reading) for reading in standing}
+    authority = {reading: _authority(note, sections, addenda, reading) for reading in candidates}
     latest = _not_replaced(note, authority, concept)
     own = _preferred(note, latest, concept)
     settled = _agree(note, own, concept) and all(reading.status == CURRENT for reading in own)

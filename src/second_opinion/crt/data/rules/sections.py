@@ -3,9 +3,10 @@
 from bisect import bisect_right
 from collections.abc import Iterator
 from functools import lru_cache
+from itertools import pairwise
 from typing import NamedTuple
 
-from second_opinion.crt.data.rules.language import REACH, Note, after, before, rule
+from second_opinion.crt.data.rules.language import REACH, Note, after, rule
 from second_opinion.crt.data.rules.markup import TICKED
 
 _STUDY = r"(?:stud(?:y|ies)|echo\w*|tte|exam\w*|e[ck]gs?|tracings?|imaging|results?|findings|data)"
@@ -51,9 +52,6 @@ _GRADED = rule(
     [_:=|(]*(?:(?:lv)?ef|qrs|is)?[_:=|]*{_LIMITS}(?!_?(?:stenos|lesion|lad|rca|\d))
     |{_LIMITS}[_:=|(]*(?:is_)?{_GRADE}(?!_?[<>\d])"""
 )
-_ASIDE = rule(r"[(\[][^()\[\]]*[a-z]{4}[^()\[\]]*[)\]]")
-_LEGEND = rule(r"\b(?:grad(?:ing|es)|scale|key|legend|categor\w+|classifi\w+|reference|ranges)\b")
-_DESCRIBES = rule(r"ly\b|\b(?:was|prev\w*|prior|from|now|rv\w*|right)\b")
 
 
 class Section(NamedTuple):
@@ -130,25 +128,9 @@ def is_in_legend(note: Note, start: int, end: int) -> bool:
     first = start - offset
     if TICKED in near:  # a scale with a tick is a form, and was read as one
         return False
-    for aside in _ASIDE.finditer(near):  # a legend in brackets explains a value outside them
-        if not aside.start() < first < aside.end():
-            near = near[: aside.start()] + " " * len(aside[0]) + near[aside.end() :]
     steps = list(_GRADED.finditer(near))
-    own = [at for at, step in enumerate(steps) if step.start() <= first < step.end()]
-    if not own:
-        return False
-    # The steps of a scale follow each other, with no more than a name between them.
-    neighbours = [
-        (left, right)
-        for left, right in zip(steps, steps[1:], strict=False)
-        if steps[own[0]] in (left, right) and right.start() - left.end() < 12
-    ]
-    if _LEGEND.search(before(note.folded, start)):
-        return True
-    if len(neighbours) != 1:
-        return bool(neighbours)
-    left, right = neighbours[0]
-    if "." in near[left.end() : right.start()]:
-        return False
-    said = near[left.start() : right.end()] + after(near, right.end())[:12]
-    return len(steps) > 2 or not _DESCRIBES.search(said)
+    for left, right in pairwise(steps):
+        # The steps of a scale follow each other, with no more than a name between them.
+        if right.start() - left.end() < 12 and left.start() <= first < right.end():
+            return True
+    return False

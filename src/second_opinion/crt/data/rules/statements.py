@@ -19,14 +19,19 @@ from second_opinion.crt.data.rules.language import (
     rule,
 )
 from second_opinion.crt.data.rules.lists import read_list
-from second_opinion.crt.data.rules.measures import MEASURES
+from second_opinion.crt.data.rules.measures import MEASURES, bound, read_gap
 from second_opinion.crt.data.rules.names import NAME, NAMES, is_look_alike, is_meant, values_of
 from second_opinion.crt.data.rules.negation import is_denied, may_be_denied
 from second_opinion.crt.data.rules.tables import read_column, read_labelled, read_row
 
 _NUMBER = rule(r"\d[\d.]*(?:-\d+)?|\b(?:i[iv]*|yes|no)\b")
 _NEXT_NAME = rule(r"(?:__|\|).*[a-z].*\n")  # the header goes on, and may name the finding again
-_SCALE = rule(r"\d+-\d+%?(?:[^\d\n]{1,12}\d+-\d+%?){2}")
+_SCALE = rule(r"\d+-\d+%?(?:[^\d\n]{1,12}\d+-\d+%?){2}|i-iv|1-4")
+_REPORTS = rule(
+    r"\b(?:(?:s?he|his|her|patient|ha[sd]|was|given|gave)\b|show|reveal|demonstrat|estimat)"
+)
+_CLAUSE = rule(r"[,;:(]|(?<!ed_)\bwith\b")
+_PROSE = rule(r"\b(?:an?|the|to)\b")  # a sentence, and not a label such as "DCM EF <20%"
 _TWO_DIGITS = rule(r"\d\d")
 _RESTATED = rule(r"[a-z_]{0,12}[(\[][a-z_]{0,12}")  # "left bundle branch block (LBBB)"
 _BOTH_VENTRICLES = rule(
@@ -67,14 +72,21 @@ def _by_layout(note: Note, kind: str, start: int, end: int) -> list[Reading] | N
     told_apart = _BOTH_VENTRICLES.search(note.lines, max(0, start - 600), readings[0].start)
     if not told_apart and is_look_alike(note.folded, kind, lead, start, end, readings[0].end):
         return []
-    if lead.endswith(("coronary ", "sick ", "carotid ", "maxillary ", "incomplete ")):
-        return []
     if len(readings) > 1 and readings[0].status != IN_DOUBT:
         return readings  # their headings have placed them in time
     status = standing(note.folded, lead, start, readings[-1].end, note.written)
     if status == EARLIER:
         return [reading._replace(status=EARLIER) for reading in readings]
     return [] if status == UNREAL and layout not in (read_row, read_grid) else readings
+
+
+def _may_be_a_rule(text: str, lead: str, reading: Reading) -> bool:
+    """Whether a bound stands among unknown words that report nothing: "CRT needs an EF <35%"."""
+    if not bound(text, reading.start, reading.end) or _REPORTS.search(lead):
+        return False
+    clause = _CLAUSE.split(lead)[-1]
+    _, only_links, _ = read_gap(NAME.sub(" ", " " + clause))
+    return not only_links and bool(_PROSE.search(clause))
 
 
 def _measured(note: Note, kind: str, start: int, end: int) -> list[Reading]:
@@ -86,12 +98,14 @@ def _measured(note: Note, kind: str, start: int, end: int) -> list[Reading]:
         return [reading._replace(status=UNREAL) for reading in readings]
     if readings and lead.endswith(("from ", "from an ")):  # "improved from NYHA III"
         readings[0] = readings[0]._replace(status=EARLIER)
-    if readings and _SCALE.match(text, readings[0].start):  # with a mark that is no known box
+    if readings and _SCALE.match(text, readings[0].start):  # unmarked, or with no known box
         return in_doubt(readings)
     placed = []
     for reading in readings:
         lead = before(text, reading.start)
         status = standing(text, lead, reading.start, reading.end, note.written)
+        if status == CURRENT and _may_be_a_rule(text, lead, reading):
+            status = IN_DOUBT
         placed.append(reading if status == CURRENT else reading._replace(status=status))
     return placed
 

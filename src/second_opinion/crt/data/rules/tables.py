@@ -21,7 +21,7 @@ from second_opinion.crt.data.rules.cells import (
 )
 from second_opinion.crt.data.rules.columns import HEADING, Heading, headings_in, own_column
 from second_opinion.crt.data.rules.context import DATE
-from second_opinion.crt.data.rules.grids import BARRED, LOOK_BACK, RULED_LINE, SPACED, heading_of
+from second_opinion.crt.data.rules.grids import BARRED, LOOK_BACK, RULED_LINE, SPACED
 from second_opinion.crt.data.rules.language import (
     REACH,
     Note,
@@ -50,6 +50,7 @@ _REST_OF_NAME = rule(
 )
 _BETWEEN_CELLS = rule(rf"(?:[_|;,/*↑↓]|\(?(?:{UNIT}|(?:[lha]|low|high|abnormal)\b)\)?)*+")
 _NEXT_LINE = rule(rf"(?:_*\n_*(?:{UNIT})(?=\n))?_*\n\s{{0,20}}")
+_IN_TABLE = re.compile(rf"{RULED_LINE.pattern}|.*\d.*")
 _ROW_ENDS = rule(r"\.?_*(?:\n|$)|\._|(?<=__)|(?<=[|;])|(?<=[|;]_)")
 # Words in a header that name no column of values.
 _FILLERS = words(
@@ -82,8 +83,6 @@ def _joined(line: str, run: list[Heading]) -> list[Heading]:
     for previous, heading in zip(run, run[1:], strict=False):
         close = line[previous.end : heading.start] in (" ", " (", ". ", ": ")
         finishes = heading.kind in _FINISHED_BY.get(previous.kind, ())
-        if previous.kind == "later" and heading.kind == "later":
-            finishes = False
         if close and (finishes or heading.words.startswith("value")):
             joined[-1] = joined[-1]._replace(end=heading.end)
         else:
@@ -107,9 +106,6 @@ def _headers(line: str) -> list[list[Heading]]:
     readings = []
     for run in reversed(runs):
         readings += [_joined(line, run), run]
-        if not split_words(line[: run[0].start]):  # "Finding" or "Patient" may head the names
-            heads_names = run[0].kind == "result" or run[0].words.startswith("criteri")
-            readings.append(_joined(line, run[1:]) if heads_names else [])
     return [reading for reading in readings if len(reading) > 1]
 
 
@@ -117,16 +113,6 @@ def _lines_above(lines: str, start: int, stacked: bool) -> list[str]:
     """The lines up to ``start``, nearest first. A ``stacked`` header's lines are joined."""
     above = lines[max(0, start - LOOK_BACK) : start]
     return [above.replace("\n", "|")] if stacked else above.split("\n")[::-1]
-
-
-def _word_for_word(lines: str, start: int, count: int) -> list[Heading]:
-    """The headings of a table with one word over each of ``count`` cells, some of them unknown."""
-    above = _lines_above(lines, start, stacked=False)[1:]
-    header = next((line for line in above if not re.search(r"\d|^[ |+=_:-]*$", line)), "")
-    headings = [heading_of(word) for word in re.finditer(r"[^\s|,;]+", header)]
-    known = any(heading.kind != "unknown" for heading in headings[1:])
-    is_header = known and len(headings) == count + 1 and not re.search(r"[.:]", header)
-    return headings[1:] if is_header else []
 
 
 def _is_normal_range(lines: str, cell: Reading, concept: str) -> bool:
@@ -139,57 +125,31 @@ def _is_normal_range(lines: str, cell: Reading, concept: str) -> bool:
     return healthy and bool(wide or bound(lines, cell.start, cell.end))
 
 
-def _heading_over(header: str, headings: list[Heading], row: str, cell: Span) -> Heading | None:
-    """The heading above ``row[cell[0]:cell[1]]``, by the lines' separators or their alignment."""
-    for separator in "|;,":
-        if separator in header and header.count(separator) == row.count(separator):
-            place = row.count(separator, 0, cell[0])
-            above = [h for h in headings if header.count(separator, 0, h.start) == place]
-            return above[0] if above else None
-    if "  " in header.strip() and "  " in row.strip():
-        above = [h for h in headings if h.start <= cell[1] and cell[0] <= h.end]
-        return above[0] if len(above) == 1 else None
-    return None
-
-
 def _read_short_row(
     note: Note, start: int, cells: list[Span], concept: str
 ) -> list[Reading] | None:
-    """A row with fewer cells than the header just above it has columns."""
+    """A row with fewer cells than the header just above it has columns: placed by alignment."""
     lead, *above = _lines_above(note.lines, start, stacked=False)
-    for header in above:
-        if _headers(header) or not (RULED_LINE.fullmatch(header) or re.search(r"\d", header)):
-            break
-    else:
-        return None
-    if not _headers(header) or header.endswith("."):
+    row = lead + after(note.lines, start)
+    in_words = (line for line in above if _headers(line) or not _IN_TABLE.fullmatch(line))
+    header = next(in_words, "")
+    is_grid = "|" in row and row.count("|") == header.count("|")
+    if is_grid or not _headers(header) or header.endswith("."):
         return None
     headings = _headers(header)[0]
-    offset = start - len(lead)
-    row = lead + after(note.lines, start)
-    columns: dict[Heading, Reading | None] = dict.fromkeys(headings)
     readings = [read_cell(note.lines, *cell, concept) for cell in cells]
-    for (first, last), reading in zip(cells, readings, strict=True):
-        heading = _heading_over(header, headings, row, (first - offset, last - offset))
-        if heading is None or columns[heading]:
-            break
-        if (
-            reading
-            and heading.kind != "reference"
-            and _is_normal_range(note.lines, reading, concept)
-        ):
-            return in_doubt([reading])
-        columns[heading] = reading
-    else:
-        return own_column(list(columns.items()), note.written)
-    # The cells cannot be placed. That matters only if one of them could be an earlier value.
     results = [r for r in readings if r and not _is_normal_range(note.lines, r, concept)]
-    timed = [h for h in headings if h.kind not in ("reference", "change")]
-    if len(results) == len(timed):
-        return own_column(list(zip(timed, results, strict=True)), note.written)
-    if not results:  # only the normal range is filled in
-        return []
-    return in_doubt(results) if len(timed) > 1 and ":" not in row else None
+    offset = start - len(lead)
+    columns: dict[Heading, Reading | None] = dict.fromkeys(headings)
+    for result in results:
+        first, last = result.start - offset, result.end - offset
+        over = [heading for heading in headings if heading.start <= last and first <= heading.end]
+        if len(over) != 1 or "  " not in row.strip():
+            # The cells cannot be placed. That matters only if one could be an earlier value.
+            timed = [heading for heading in headings if heading.kind not in ("reference", "change")]
+            return in_doubt(results) if len(timed) > 1 and ":" not in row else None
+        columns[over[0]] = result
+    return own_column(list(columns.items()), note.written)
 
 
 def _read_bare_row(lines: str, cells: list[Span], concept: str) -> list[Reading] | None:
@@ -224,8 +184,6 @@ def read_row(note: Note, start: int, end: int, concept: str) -> list[Reading] | 
             for headings in [] if line.endswith(".") else _headers(line):
                 if len(headings) == len(cells):
                     return own_column(list(zip(headings, readings, strict=True)), note.written)
-        if ends_line and (headings := _word_for_word(lines, start, len(cells))):
-            return own_column(list(zip(headings, readings, strict=True)), note.written)
     if ends_line and (placed := _read_short_row(note, start, cells, concept)) is not None:
         return placed
     if stacked or ends_row or len(cells) > 2:
@@ -233,7 +191,6 @@ def read_row(note: Note, start: int, end: int, concept: str) -> list[Reading] | 
     return None
 
 
-_ANY_VALUE = rule(rf"{NUMBER}|{CLASS}|{YES}|{NO}|{BLANK}")
 _SPLITS = [  # the ways to cut a line into cells, surest first
     BARRED,
     re.compile(r"(?:^|(?<=[,;]))[^,;]*"),
@@ -275,9 +232,6 @@ def _column(
         if len(cells) < 2 or not (len(cells) == len(names) or unnamed_labels):
             break
         cell = cells[-1 - to_the_right]
-        plain_row = len(cells) > 2 and split is not _SPLITS[-1]
-        if not (labels or plain_row or _ANY_VALUE.fullmatch(label)):
-            break
         if not (_CELLS[concept].fullmatch(cell[0].strip()) or not cell[0].strip()):
             break
         dates = [h for h in headings_in(row[: cell.start()]) if h.kind == "date"]
@@ -308,50 +262,39 @@ _BEFORE_LABEL = rule(
 _AFTER_LABEL = rule(
     r"(?:[_:=|).]|-_|\([^()]*\)|(?:ranges?|values?|study|echo|ecg|ef|lvef)\b){0,40}"
 )
-
-
 _BEFORE_VALUE = rule(r"(?:[_:,;)=>→/-]|(?:duration|class|was|is|of|and|to|vs|versus|from)\b){0,20}")
 _AFTER_VALUE = rule(r"(?:[_(]|(?:at|on|in|the)\b){0,8}")
 
 
-def _labels_first(lines: str, position: int, concept: str) -> list[tuple[Heading, Reading | None]]:
+def _labelled(
+    lines: str, position: int, concept: str, label_first: bool
+) -> list[tuple[Heading, Reading | None]]:
+    """The values from ``position`` on that each have a label before them, or each after."""
+    parts = [_BEFORE_VALUE, _CELLS[concept], _AFTER_VALUE, HEADING]
+    if label_first:
+        parts = [_BEFORE_LABEL, HEADING, _AFTER_LABEL, _CELLS[concept]]
     columns: list[tuple[Heading, Reading | None]] = []
     while len(columns) < _MOST_CELLS:
-        gap = _BEFORE_LABEL.match(lines, position)
-        label = HEADING.match(lines, gap.end()) if gap else None
-        gap = _AFTER_LABEL.match(lines, label.end()) if label else None
-        cell = _CELLS[concept].match(lines, gap.end()) if gap else None
-        if not label or not cell:
-            break
-        heading = Heading(str(label.lastgroup), label[0], *label.span())
-        columns.append((heading, read_cell(lines, *cell.span(), concept)))
-        position = cell.end()
-    return columns
-
-
-def _labels_last(lines: str, position: int, concept: str) -> list[tuple[Heading, Reading | None]]:
-    columns: list[tuple[Heading, Reading | None]] = []
-    while len(columns) < _MOST_CELLS:
-        gap = _BEFORE_VALUE.match(lines, position)
-        cell = _CELLS[concept].match(lines, gap.end()) if gap else None
-        gap = _AFTER_VALUE.match(lines, cell.end()) if cell else None
-        label = HEADING.match(lines, gap.end()) if gap else None
-        if not cell or not label:
-            break
-        # Outside brackets, these words may describe the value or lead to the next one.
-        describes = label.lastgroup in ("stress", "rest", "reference", "result")
+        found = {}
+        for part in parts:
+            if not (match := part.match(lines, position)):
+                return columns
+            found[part] = match
+            position = match.end()
+        label = found[HEADING]
+        # After a value and outside brackets, these words may describe it or lead to the next one.
+        describes = not label_first and label.lastgroup in ("stress", "rest", "reference", "result")
         if describes and lines[label.start() - 1 : label.end() + 1] != f"({label[0]})":
             break
         heading = Heading(str(label.lastgroup), label[0], *label.span())
-        columns.append((heading, read_cell(lines, *cell.span(), concept)))
-        position = label.end()
+        columns.append((heading, read_cell(lines, *found[_CELLS[concept]].span(), concept)))
     return columns
 
 
 def read_labelled(note: Note, start: int, end: int, concept: str) -> list[Reading] | None:
     """Values with a heading each: "EF: prior 20%, current 38%", "EF 20% before and 38% after"."""
-    for labelled in (_labels_first, _labels_last):
-        columns = labelled(note.lines, end, concept)
+    for label_first in (True, False):
+        columns = _labelled(note.lines, end, concept, label_first)
         is_field = (
             columns and columns[0][0].kind == "result" and note.lines[columns[0][0].end] == ":"
         )
