@@ -51,11 +51,11 @@ report.flow(gate)
 # %% [markdown]
 # ## The evidence
 #
-# Every score is from test patients, whom no model saw in training or validation, and every
-# interval resamples patients. AUROC is the chance that a sample with the outcome is given a higher
-# risk than one without. AUPRC is the share of alarms that are right, averaged over thresholds;
-# by chance it equals the outcome's share. Kappa is the agreement between the predicted and the
-# true time left, in ten buckets.
+# Every score is from test patients, whom no model saw in training or validation, and every interval
+# resamples patients. A *sample* is one prediction, for a stay or for one of its hours. AUROC is the
+# chance that a sample with the outcome is given a higher risk than one without. AUPRC is the share
+# of alarms that are right, averaged over thresholds; by chance it equals the outcome's share. Kappa
+# is the agreement between the predicted and the true time left, in ten buckets.
 #
 # LR (logistic regression) and XGBoost (boosted trees) read summaries of each variable so far. A GRU
 # is a network that reads the stay hour by hour, and Dr. Agent (Gao et al., JAMIA 2020) is a GRU

@@ -161,11 +161,12 @@ def test_a_useless_or_a_suspect_score_is_called_so(tmp_path):
     assert "not clearly better than guessing" in text
     assert "Too good?" not in text
 
-    folder = write(tmp_path / "leak", stays, noise.assign(value=stays["mortality"].to_numpy()))
+    died = stays["mortality"].to_numpy()
+    folder = write(tmp_path / "leak", stays, noise.assign(value=noise["value"] + 20 * died))
     (tmp_path / "leak" / "labs.csv").touch()
     text = page_of(analyse(folder, **FAST)).text
     assert "not clearly better than guessing" not in text
-    assert "Too good?" in text
+    assert text.index("Too good?") < text.index("Guessing scores")
     assert "other files, which were not read" in text
 
 

@@ -13,10 +13,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from second_opinion.audit.disclosure import SMALLEST
 from second_opinion.audit.flow import Flow
 from second_opinion.errors import InputError
 from second_opinion.icu.cohort import Cohort
-from second_opinion.icu.data import timing, wide
+from second_opinion.icu.data import leaks, timing, wide
 from second_opinion.icu.data.columns import (
     MEASUREMENTS,
     STAYS,
@@ -53,15 +54,18 @@ def read_plain(stays_file: Path, measurements_file: Path, options: Options) -> C
     table, rows = _read_measurements(series, about, clock, options, flow)
 
     rows["stay"] = pd.Index(stays["stay_id"]).get_indexer(rows["stay_id"])
+    _check_identifiers(table, stays, rows)
     listed = flow.keep("Its stay_id is in the table of stays", "measurements", rows["stay"] >= 0)
     rows = rows[listed]
     flow.require("measurements", measurements_file)
+    rows = rows.assign(variable=_one_name_each(rows["variable"]))
     if clock:
         rows = rows.assign(hours=timing.since_admission(stays_table, table, stays, rows))
-    rows = rows.assign(variable=_one_name_each(rows["variable"]))
     _check_variables(table, rows, about)
     rows = rows[["stay", "hours", "variable", "value"]]
     timing.check_records(stays_table, table, stays, rows)
+    if not options.variables:
+        leaks.refuse_outcomes(table, stays, rows)
 
     stays = stays.reset_index(drop=True)
     further = stays[list(dict.fromkeys(options.static))]
@@ -141,7 +145,6 @@ def _is_a_sex(label: str) -> bool:
 
 def _match_labels(table: Table, labels: Mapping[str, str]) -> None:
     """Read sex and mortality by their usual spellings and the user's own."""
-
     sexes = {word: to for word, to in labels.items() if _is_a_sex(to)}
     fates = {word: to for word, to in labels.items() if word not in sexes}
 
@@ -158,6 +161,9 @@ def _match_labels(table: Table, labels: Mapping[str, str]) -> None:
     if "mortality" in table.frame:
         read = matched("mortality", FATES, fates)
         table.frame["mortality"] = read.map({"died": 1, "survived": 0}).astype(float)
+        if read.isna().sum() >= SMALLEST and set(read.dropna()) == {"died"}:
+            cause = "it marks only deaths, so an empty cell could be a survivor or unknown"
+            raise table.error(None, "mortality", cause, "Write 0 for each survivor")
 
 
 def _refuse_unknown_unit(header: Header) -> None:
@@ -213,6 +219,20 @@ def _chosen(table: Table, variables: Iterable[str], flow: Flow) -> pd.DataFrame:
     return rows[flow.keep("Is one of the chosen variables", "measurements", named)]
 
 
+def _check_identifiers(table: Table, stays: pd.DataFrame, rows: pd.DataFrame) -> None:
+    """Refuse a stay that is ``007`` in one table and ``7`` in the other, as after a spreadsheet."""
+    unlisted = rows.loc[rows["stay"] < 0, "stay_id"].drop_duplicates()
+    if unlisted.empty:
+        return
+    unmeasured = stays["stay_id"][~np.isin(np.arange(len(stays)), rows["stay"])]
+    without_zeros = {name.lstrip("0"): name for name in unmeasured}
+    for row, name in zip(unlisted.index, unlisted, strict=True):
+        if other := without_zeros.get(name.lstrip("0")):
+            cause = f"{quote(name)} is not in the table of stays, but {quote(other)} is"
+            remedy = "Write the identifiers with the same leading zeros in both tables"
+            raise table.error(row, "stay_id", cause, remedy)
+
+
 def _one_name_each(variable: pd.Series) -> pd.Categorical:
     """``heart rate`` and ``heart_rate`` as one variable."""
     codes, written = pd.factorize(variable, sort=True)
@@ -225,8 +245,7 @@ def _check_variables(table: Table, rows: pd.DataFrame, stays: Header) -> None:
     """Refuse a variable that is one of the outcomes, or that comes in two units."""
     for name in filter(stays.tells_the_end, rows["variable"].cat.categories):
         cause = f"{quote(name)} tells how or when the stay ended, so no model may read it"
-        remedy = "Remove it, or list the variables that are measurements with -p variables"
-        raise table.error(None, None, cause, remedy)
+        raise table.error(None, None, cause, leaks.REMEDY)
     if "unit" not in rows:
         return
     for name, measured in rows.dropna(subset=["value", "unit"]).groupby("variable"):

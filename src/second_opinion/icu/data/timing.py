@@ -9,7 +9,8 @@ import pandas as pd
 from second_opinion.audit.disclosure import SMALLEST
 from second_opinion.audit.flow import Flow
 from second_opinion.icu.data.assemble import MAX_STAY
-from second_opinion.icu.labels import MORTALITY_HOUR
+from second_opinion.icu.labels import FIRST_HOUR, MORTALITY_HOUR
+from second_opinion.tables.cells import quote
 from second_opinion.tables.reader import Table
 
 HOUR = pd.Timedelta(hours=1)
@@ -22,8 +23,12 @@ _READ_FROM = {
 }
 _TOO_LONG = f"it is above the limit of {MAX_STAY:,} hours"
 _EMPTY_IF_ALIVE = "Leave it empty for a survivor"
+#: Times that differ by more than this factor are in different units: days, hours or minutes.
+_OTHER_UNIT = 12
+#: Programs write a date that has no time as midnight, noon or 23:59. These are minutes of the day.
+_STAMPS = (0, 12 * 60, 24 * 60 - 1)
 _ONLY_DATES = (
-    "it holds dates without clock times, which would move each event back to midnight",
+    "it holds dates without clock times, or with one stamp, which would move events by hours",
     "Export it with its hours and minutes",
 )
 
@@ -67,6 +72,9 @@ def stays_in_hours(table: Table, flow: Flow) -> pd.DataFrame:
     _refuse(table, los > MAX_STAY, "los_hours", _TOO_LONG, "Give the real end, or leave it empty")
     cause = "it is negative, so the stay ends before it starts"
     _refuse(table, los < 0, "los_hours", cause, "Correct it, or leave it empty")
+    if los.max() in (999, 9999) and (los == los.max()).sum() > 1:
+        cause = f"{los.max():.0f} seems to stand for an unknown length"
+        _refuse(table, los == los.max(), "los_hours", cause, "Leave it empty")
     if "death_hour" in stays:
         stays = _with_deaths(table, stays, flow)
     return stays.sort_values("stay_id")
@@ -122,7 +130,8 @@ def _check_clock(table: Table, name: str, stays: Table) -> None:
 
 
 def _only_dates(times: pd.Series) -> bool:
-    return len(times) >= SMALLEST and bool((times == times.dt.normalize()).all())
+    minute = (times - times.dt.normalize()) // pd.Timedelta(minutes=1)
+    return len(times) >= SMALLEST and any((minute == stamp).all() for stamp in _STAMPS)
 
 
 def since_admission(
@@ -130,6 +139,11 @@ def since_admission(
 ) -> pd.Series:
     """The hours from each measurement's admission to its clock ``time``."""
     _check_clock(table, "time", stays_table)
+    for name, times in rows.groupby("variable")["time"]:
+        if _only_dates(times):
+            cause = f"{quote(str(name))} has dates without clock times, so it could be read early"
+            remedy = f"{_ONLY_DATES[1]}, or list the other variables with -p variables"
+            raise table.error(None, "time", cause, remedy)
     hours = (rows["time"] - stays["intime"].to_numpy()[rows["stay"]]) / HOUR
     # Admissions may really be at midnight, but then their measurements begin soon after.
     first = hours[hours >= 0].groupby(rows["stay"][hours >= 0].to_numpy()).min()
@@ -142,18 +156,12 @@ def check_records(
     stays_table: Table, table: Table, stays: pd.DataFrame, rows: pd.DataFrame
 ) -> None:
     """Refuse measurements whose times contradict the stays, or leave their ends in doubt."""
-    remedy = "Give hours since ICU admission, not minutes; a clock time goes in the column time"
-    _refuse(table, rows["hours"] > MAX_STAY, "hours", _TOO_LONG, remedy)
+    _refuse(table, rows["hours"] > MAX_STAY, "hours", _TOO_LONG, _remedy_for_times(table))
     last = rows.groupby("stay")["hours"].max().reindex(range(len(stays))).set_axis(stays.index)
     los = _column(stays, "los_hours")
 
-    if los.count() >= SMALLEST and (last / los).median() > 12:
-        if los.median() >= 12:
-            cause = "most records run over twelve times as long as their stays"
-            raise _error(table, None, "hours", cause, remedy)
-        cause = "most records run over twelve times as long, so it seems to be in days"
-        remedy = "Call it los_days, in the file or with -p columns"
-        raise _error(stays_table, None, "los_hours", cause, remedy)
+    _check_records_unit(stays_table, table, last, los)
+    _check_deaths_unit(stays_table, stays, los.fillna(last))
     dies_on_record = los.isna() & (_column(stays, "death_hour") <= last)
     cause = "the patient dies during this stay, but mortality is 0"
     wrong = dies_on_record & (_column(stays, "mortality") == 0)
@@ -170,3 +178,54 @@ def check_records(
             "Add los_hours or outtime, or name your column with -p columns. If every stay is known "
             "to have lasted so long, give each a los_hours of 48, and use -p tasks mortality",
         )
+
+
+def _remedy_for_times(table: Table) -> str:
+    if "time" in table.headers:
+        return "Check that both tables have the same dates, with the same shift if they are masked"
+    return "Give hours since ICU admission, not minutes; a clock time goes in the column time"
+
+
+def _typical(values: pd.Series) -> float:
+    """The median of the finite values; NaN if they are too few to judge a whole column by."""
+    values = values[np.isfinite(values)]
+    return float(values.median()) if len(values) >= SMALLEST else np.nan
+
+
+def _check_records_unit(stays_table: Table, table: Table, last: pd.Series, los: pd.Series) -> None:
+    """Refuse lengths of stay and measurements' times of which either is not in hours."""
+    covered = _typical(last / los)
+    if covered > _OTHER_UNIT and _typical(los) >= _OTHER_UNIT:
+        cause = "most records run over twelve times as long as their stays"
+        raise _error(table, None, "hours", cause, _remedy_for_times(table))
+    if covered > _OTHER_UNIT:
+        cause = "most records run over twelve times as long, so it seems to be in days"
+        remedy = "Call it los_days, in the file or with -p columns"
+        raise _error(stays_table, None, "los_hours", cause, remedy)
+
+    # An export of each stay's first hours is short too, but is no longer for a longer stay.
+    both = pd.DataFrame({"last": last, "los": los})
+    if covered < 1 / _OTHER_UNIT and both.corr("spearman", SMALLEST)["last"]["los"] > 0.7:
+        cause = (
+            "the measurements end at under a twelfth of it, though later in longer stays, so the "
+            "two seem to be in different units"
+        )
+        remedy = "Give los_hours and the measurements' hours in hours, and los_days in days"
+        raise _error(stays_table, None, "los_hours", cause, remedy)
+    if "los_hours" in stays_table.headers and _typical(los) < FIRST_HOUR:
+        cause = f"most stays last under {FIRST_HOUR} hours, so it seems to be in days"
+        remedy = "Call it los_days, and give every other time in hours"
+        raise _error(stays_table, None, "los_hours", cause, remedy)
+
+
+def _check_deaths_unit(table: Table, stays: pd.DataFrame, end: pd.Series) -> None:
+    """Refuse times of death that are far from the stays' ends. After discharge, any may be true."""
+    ratio = _column(stays, "death_hour") / end
+    in_hospital = _column(stays, "mortality") == 1
+    remedy = "Give hours since ICU admission"
+    if _typical(ratio) < 1 / _OTHER_UNIT:
+        cause = "most deaths come in the first twelfth of the stay, so it seems to be in days"
+        raise _error(table, None, "death_hour", cause, remedy)
+    if "los_hours" in stays and _typical(ratio[in_hospital]) > _OTHER_UNIT:
+        cause = "most deaths come after twelve times the stay, so it seems to be in minutes"
+        raise _error(table, None, "death_hour", cause, remedy)

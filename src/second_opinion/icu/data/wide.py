@@ -12,13 +12,11 @@ import pandas as pd
 from second_opinion.audit.disclosure import SMALLEST
 from second_opinion.errors import InputError
 from second_opinion.icu.data.columns import MEASUREMENTS, STAYS, Header, spellings
+from second_opinion.icu.data.leaks import sounds_like_an_outcome, words
 from second_opinion.icu.data.own import MAX_VARIABLES
 from second_opinion.tables.cells import nearest, spelling
 from second_opinion.tables.reader import Table
 
-_AN_OUTCOME = re.compile(
-    r"death|died|dead|mortal|expire|surviv|outcome|label|target|discharg|remaining|\blos\b|stay\b"
-)
 _AN_IDENTIFIER = re.compile(
     r"(?<!item) id$|^(id|mrn)$|(stay|unit|patient|subject|hadm)id$"
     r"|^(index|index level \d|level 0|row|row n[a-z]*)$|^unnamed"  # as programs number their rows
@@ -37,7 +35,7 @@ def variable_headers(header: Header, stays: Header, chosen: Iterable[str]) -> li
     reserved |= {spelling(cell) for name, cell in stays.found.items() if name in about_the_stay}
     reserved |= set(map(spelling, header.found.values()))
     cells = [cell for cell in header.cells if spelling(cell) and spelling(cell) not in reserved]
-    cells = [cell for cell in cells if not _AN_IDENTIFIER.search(_words(cell))]
+    cells = [cell for cell in cells if not _AN_IDENTIFIER.search(words(cell))]
     if not 0 < len(cells) <= MAX_VARIABLES:
         raise InputError(
             f"{header.path}: it has neither the columns 'variable' and 'value', nor a column for "
@@ -51,7 +49,7 @@ def refuse_doubtful_columns(table: Table, names: Mapping[str, str]) -> None:
     """Stop at a wide table that may be a long one, or whose columns may give an outcome away."""
     frame = table.frame
     numeric = [name for name in names if frame[name].notna().any()]
-    coded = [name for name in names if re.search(r"\b(item ?id|code)\b", _words(names[name]))]
+    coded = [name for name in names if re.search(r"\b(item ?id|code)\b", words(names[name]))]
     if coded or not numeric or (len(numeric) == 1 and len(names) > 1):
         raise table.error(
             None,
@@ -64,9 +62,9 @@ def refuse_doubtful_columns(table: Table, names: Mapping[str, str]) -> None:
     remedy = "Remove the column, or list the columns that are measurements with -p variables"
     stay, _ = pd.factorize(frame["stay_id"])
     for name in numeric:
-        if _AN_OUTCOME.search(_words(names[name])):
+        if sounds_like_an_outcome(names[name]):
             raise table.error(None, name, "its header suggests an outcome", remedy)
-        is_a_size = _words(names[name]).startswith(("height", "weight"))
+        is_a_size = words(names[name]).startswith(("height", "weight"))
         if not is_a_size and _is_a_fact_of_the_stay(frame[name], stay):
             cause = "it never changes within a stay, so it may tell how the stay ended"
             raise table.error(None, name, cause, remedy)
@@ -90,8 +88,3 @@ def lengthened(table: Table, names: Mapping[str, str], keys: Iterable[str]) -> p
         label = " ".join(cell.lower().split()).removesuffix(".")
         parts.append(filled.rename(columns={name: "value"}).assign(variable=label))
     return pd.concat(parts)
-
-
-def _words(cell: str) -> str:
-    """``hadm_id`` and ``SepsisLabel`` as lower-case words."""
-    return re.sub(r"(?<=[a-z])(?=[A-Z])|[\W_]+", " ", cell).lower().strip()

@@ -84,7 +84,7 @@ def _standing(gate: Gate, task: str) -> str:
         f"{words} {listed(list(map(style.label, rows['model'])))}"
         for words, rows in leads.groupby("wording", sort=True)
     ]
-    return f" As trained here, it is {'; '.join(clauses)}."
+    return f" As trained here, it is {', and '.join(clauses)}."
 
 
 def _trust(gate: Gate, task: str, which: str) -> str:
@@ -104,7 +104,7 @@ def _trust(gate: Gate, task: str, which: str) -> str:
     found = [fault for fault, shown in faults.items() if shown]
     if found:
         return f" Its risks are {listed(found)}."
-    return " These patients do not show its risks to be too high or too low."
+    return " There is no clear sign that its risks are too high or too low."
 
 
 def answer(gate: Gate) -> None:
@@ -115,6 +115,12 @@ def answer(gate: Gate) -> None:
         text = f"To predict {question}, the best model in validation was {best}."
         text += f" It scores {_score(gate, task, 'first')}."
         page.say(text + _standing(gate, task) + _trust(gate, task, "first"), lead=f"{name}.")
+        if _headline(gate, task)["estimate"] > TOO_GOOD:
+            page.say(
+                f"A score above {TOO_GOOD} suggests that an input gives the outcome away. Check "
+                "when the variables that matter were really known.",
+                lead="Too good?",
+            )
         if gate.table("cohort")["second_cohort"].iloc[0]:
             page.say(_in_second_cohort(gate, task))
     for task in _tasks(gate, kept=False):
@@ -125,7 +131,10 @@ def answer(gate: Gate) -> None:
         )
     metrics = dict.fromkeys(_about(gate, task)["metric"] for task in _tasks(gate))
     guesses = listed([f"{CHANCE[metric]} in {METRICS[metric]}" for metric in metrics])
-    page.say(f"Guessing scores {guesses}. A perfect model scores 1.")
+    page.say(
+        f"Guessing scores {guesses}. A perfect model scores 1. The scores and the models are "
+        "explained under “The evidence”."
+    )
 
 
 def _in_second_cohort(gate: Gate, task: str) -> str:
@@ -168,8 +177,8 @@ def flow(gate: Gate) -> None:
         )
     if facts["source"] in ("plain", "meds"):
         page.say(
-            "Each value is taken as given, in one unit for each variable, and as known from the "
-            "time that it bears."
+            "Each value is taken as given, in one unit for each variable, and a model may read it "
+            "from the time that the files give for it."
         )
 
 
@@ -286,13 +295,6 @@ def limits(gate: Gate) -> None:
     """The limits that apply to this cohort and this run."""
     facts = gate.table("cohort").iloc[0]
     tasks = _tasks(gate)
-    for task in tasks:
-        if _headline(gate, task)["estimate"] > TOO_GOOD:
-            page.say(
-                f"A score above {TOO_GOOD} for {TASKS[task][0].lower()} suggests that an input "
-                "gives the outcome away. Check when the variables that matter were really known.",
-                lead="Too good?",
-            )
     small = [task for task in tasks if task in EVENTS and _about(gate, task)["digits"] == 2]
     if small:
         page.say(
@@ -321,7 +323,7 @@ def limits(gate: Gate) -> None:
             page.say(
                 f"For {TASKS[task][0].lower()}, {listed(unfinished)} reached the last epoch, "
                 f"number {training['epochs'].iloc[0]}, and might have improved. Raise -p epochs.",
-                lead="Stopped early.",
+                lead="Not fully trained.",
             )
     page.say(
         "A model learns what is measured, and when, as well as the values; both follow local "
