@@ -29,9 +29,8 @@ report.provenance.parameters(record)
 # %% [markdown]
 # ## Data
 #
-# A fingerprint is a SHA-256 of what a data set's files hold, however they are packed. So the
-# official download, an unpacked copy and a repacked one give the same. To compute yours, call
-# `second_opinion.runtime.datasets.fingerprint` with the data set's name.
+# A fingerprint is a SHA-256 of what a data set's files hold, however they are packed. You can
+# [compute it for your copy](sources.md#fingerprints).
 
 # %% tags=["remove-input"]
 report.provenance.data(record)

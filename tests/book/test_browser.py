@@ -32,6 +32,13 @@ SCROLLING_TABLES = """() => [...document.querySelectorAll('article table')]
     const keepsNames = name.left >= frame.left - 1 && name.width < 0.7 * frame.width;
     return {heading: table.rows[0].innerText, keepsNames};
   })"""
+#: The first words of each block of code that would have to wrap or scroll.
+CRAMPED_CODE = """() => [...document.querySelectorAll('article .highlight pre')]
+  .filter(code => {
+    code.style.whiteSpace = 'pre';
+    return code.scrollWidth > code.clientWidth + 1;
+  })
+  .map(code => code.innerText.slice(0, 40))"""
 
 
 @pytest.fixture(scope="module")
@@ -94,6 +101,8 @@ def test_every_page_fits_and_draws_its_equations(tab, site, pages):
         for table in tab.evaluate(SCROLLING_TABLES):
             if tab.viewport_size["width"] == WIDTHS["desktop"] or not table["keepsNames"]:
                 too_wide.append(f"{file.name}: {table['heading']}")
+        if tab.viewport_size["width"] == WIDTHS["desktop"]:
+            too_wide += [f"{file.name}: {words}" for words in tab.evaluate(CRAMPED_CODE)]
     assert too_wide == []
 
 
@@ -243,6 +252,13 @@ def test_the_librarys_pages_link_within_their_own_study(pages):
         assert links
         others = tuple(f"{other}.html" for other in STUDIES if other != study)
         assert not [link["href"] for link in links if link["href"].startswith(others)]
+
+
+def test_the_librarys_signatures_read_as_in_the_source(pages):
+    signatures = {tag["id"]: tag.text for soup in pages.values() for tag in soup.select("dt.sig")}
+    assert "y_true: ArrayLike" in signatures["second_opinion.evaluation.auroc"]
+    assert "second_opinion.icu.DrAgent.loss" in signatures
+    assert not [text for text in signatures.values() if re.search(r"~|<factory>|\b_[A-Z]", text)]
 
 
 def test_findings_sums_up_every_study_on_its_first_screen(browser, site):

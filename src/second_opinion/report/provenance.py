@@ -63,7 +63,7 @@ def parameters(record: Record) -> None:
                 rows.append((name, ", ".join(map(str, items))))
         page.table(
             pd.DataFrame(rows, columns=["parameter", "value"]),
-            f"{load_study(study).title}: the parameters, except those left empty.",
+            f"Parameters of “{load_study(study).title}”, except those left empty.",
         )
 
 

@@ -9,7 +9,7 @@ from sphinx.application import Sphinx
 from sphinx.config import Config
 
 from second_opinion.audit.record import load_record
-from second_opinion.runtime.building import downloads
+from second_opinion.runtime.building import downloads, signatures
 from second_opinion.runtime.paths import ROOT
 
 #: The pages that are offered as notebooks. The others only show the record.
@@ -57,6 +57,7 @@ def _add_links(app: Sphinx, page: str, template: str, context: dict[str, Any], t
 def setup(app: Sphinx) -> dict[str, Any]:
     """Called by Sphinx, because ``_config.yml`` names this module."""
     app.connect("config-inited", _find_scorer)
+    app.connect("autodoc-process-signature", signatures.shorten)
     app.connect("doctree-read", _index_claims)
     app.connect("html-page-context", _add_links)
     return {"parallel_read_safe": True}
