@@ -174,12 +174,12 @@ def test_a_few_rows_cannot_move_a_large_extracts_end(records, cohort, days):
 
 def test_a_masked_birth_date_gives_no_impossible_age(tmp_path):
     births = {"1800-01-01": -1, "1899-12-30": -1, "1900-01-01": -1, "1902-06-01": -1}
-    births |= {"1910-03-15": 100, "1940-03-15": 70}
+    births |= {"9999-12-31": -1, "1910-03-15": 100, "1940-03-15": 70}
     tables = responders(list(births))
     tables["patients"] = [(day, day, "F", "", "") for day in births]
     ages = crt.patient_traits(write(tmp_path, **tables))["Age (years)"]
     assert ages.fillna(-1).round().to_dict() == births
-    assert step(check(tmp_path)[1]["Reading"], "patients", "placeholder").changed == 4
+    assert step(check(tmp_path)[1]["Reading"], "patients", "age is unknown").changed == 5
 
     tables = responders(["a"], implant="2150-03-15")
     tables["patients"] = [("a", "1850-03-15", "F", "", "")]

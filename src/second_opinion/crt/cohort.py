@@ -118,9 +118,10 @@ def _ages(people: pd.DataFrame, flow: Flow) -> pd.Series:
     """Age at the implant, in years. A birth date that was masked for privacy gives none, or 90."""
     age = (people["implant"] - people["birth_date"]).dt.days / 365.25
     shifted = age >= SHIFTED
-    masked = ~shifted & ((age > OLDEST) | (people["birth_date"] <= PLACEHOLDER))
+    placeholder = people["birth_date"] <= PLACEHOLDER
+    masked = ~shifted & (age.isna() | (age > OLDEST) | placeholder)
     flow.note("Birth date moved back 300 years, to hide an age over 89: 90", "patients", shifted)
-    flow.note("Birth date is a placeholder: the age is unknown", "patients", masked)
+    flow.note("Birth date is empty or a placeholder: the age is unknown", "patients", masked)
     return age.mask(shifted, 90).mask(masked)
 
 

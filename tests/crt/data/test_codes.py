@@ -9,9 +9,9 @@ from tests.crt.folders import IMPLANT, load, past, responders, step, write
 
 DAY = "2010-01-01"
 PROCEDURES = {
-    "0050": ["00.50", "0050", "0.5", "0,5", "0.50", "50", "00.5", "ICD9:00.50"],
+    "0050": ["00.50", "0050", "0.5", "0,5", "0.50", "50", "00.5", "ICD9:00.50", "00 50"],
     "0051": ["51.0", "51,0", "51", "0.51", "00.51 Implantation of CRT-D", "CRT-D 00.51", ".51"],
-    "33225": ["33225-26", "33225.0", "33225 51", "33225,51", "33225-Q0-26", "CPT 33225"],
+    "33225": ["33225-26", "33225.0", "33225 51", "33225,51", "33225-Q0-26", "CPT 33225", "33,225"],
     "33249 33225": ["33249, 33225", "33249;33225", "33249-26 | 33225", "33249 33225"],
     "500": ["50.0"],
     "3722": ["37.22", "3722.0"],
@@ -20,6 +20,8 @@ PROCEDURES = {
 DIAGNOSES = {
     "4280": ["428.0", "4280", "4280.0", "428,0", "428 0", "ICD-9 428.0", "428.0 - CHF, stage 3"],
     "2662": ["266.2 vitamin B12 deficiency", "Low B12 266.2."],
+    "42731": ["42,731", "42.731"],
+    "486": ["486", "486.0", "486,0"],
     "0389": ["38.9"],
     "038": ["38"],
     "250": ["250.xx"],
@@ -146,6 +148,19 @@ def test_each_code_gives_its_own_trait_and_no_other(tmp_path):
     listed = [*set.union(*expected.values()), *neither]
     traits = crt.patient_traits(with_diagnoses(tmp_path, listed))
     assert {name: set(traits.index[traits[name] == 1]) for name in expected} == expected
+
+
+def test_snomed_codes_among_icd_ones_are_named_or_if_many_patients_have_one_refused(tmp_path):
+    ids = [f"p{i}" for i in range(20)]
+    icd = [(patient, DAY, f"401.{digit}", "") for patient in ids for digit in (0, 1, 9)]
+    filler = [(patient, DAY, "NoDx", "") for patient in ids[:3]]
+    snomed = [(patient, DAY, "313436004", "") for patient in ids[:3]]
+    write(tmp_path, **responders(ids), diagnoses=icd + filler + snomed[:2])
+    [remark] = crt.read_records(tmp_path).remarks
+    assert remark.endswith("no definition lists: 'NODX' (3), '313436004' (2).")
+    write(tmp_path, diagnoses=icd + snomed)
+    with pytest.raises(InputError, match="row 62.*3 of 63 codes.*many patients"):
+        crt.read_records(tmp_path)
 
 
 def test_codes_of_another_system_are_matched_whole_or_refused(tmp_path):

@@ -160,6 +160,13 @@ def test_punctuation_in_a_race_or_a_labs_name_does_not_matter(tmp_path):
     assert list(traits["Creatinine (mg/dL)"]) == [1.2, 2]
 
 
+def test_a_race_or_lab_that_is_spelt_in_no_known_way_is_named(tmp_path):
+    tables = responders(["a"]) | {"patients": [("a", "1940-01-01", "F", "Blanc", "")]}
+    tables["labs"] = [("a", DAY, test, "1", "") for test in ("Na", "Hb", "Pulse", "Kreatinin")]
+    [remark] = crt.read_records(write(tmp_path, **tables)).remarks
+    assert "match no row: 'Non-Hispanic white', 'Creatinine (mg/dL)'. Add" in remark
+
+
 def test_a_correction_changes_the_outcome(tmp_path):
     tables = responders(["a"])
     tables["notes"][1] = echo("a", "2011-03-15", 53)
@@ -243,7 +250,8 @@ def test_notes_that_look_like_reports_must_be_named(tmp_path, kind, text, guess)
 
 
 def test_a_row_with_a_placeholder_for_its_date_is_not_taken_for_an_early_one(tmp_path):
-    diagnoses = [("a", "1900-01-01", "250.00", ""), ("a", DAY, "496", "")]
+    diagnoses = [("a", day, "250.00", "") for day in ("1900-01-01", "1960-01-01", "1970-01-01")]
+    diagnoses += [("a", "1970-01-02", "496", "")]
     encounters = [("a", "1899-12-30", DAY, "inpatient", 1)]
     history = past(write(tmp_path, **responders(["a"]), diagnoses=diagnoses, encounters=encounters))
     assert list(history.tables["diagnoses"]["code"]) == [("496",)]

@@ -31,6 +31,7 @@ _PROCEDURE = re.compile(
 )
 _SYSTEM = re.compile(r"\b(?:ICD[ _-]?(?:9|10)(?:[ _-]?(?:CM|PCS))?|CPT(?:-?4\b)?|HCPCS)")
 _DECIMAL_COMMA = re.compile(r"(?<![\w.-])([A-Z]?\d{1,4}),(\d{1,2})(?![\w.])")
+_THOUSANDS = re.compile(r"^(\d{1,2})[.,](\d{3})$")  # a spreadsheet's 33,225
 _SEPARATOR = re.compile(r"""[,;|/&+^:()\[\]{}'"\n]|\bAND\b""")
 
 # Where the crosswalk, which dates from 2013, is wrong, or our choice among its alternatives would
@@ -57,6 +58,7 @@ _CORRECTIONS = {
 def _listed(cell: str, shape: re.Pattern[str]) -> list[str]:
     """The codes of this shape in a cell, without the description or system that stands by them."""
     cell = _SYSTEM.sub(" ", cell.upper()).strip()
+    cell = _THOUSANDS.sub(r"\1\2", cell)
     cell = _DECIMAL_COMMA.sub(r"\1.\2", cell)
     if shape.fullmatch(cell):
         return [cell]
@@ -89,6 +91,7 @@ def procedure_code(text: str) -> str:
 
 def procedure_codes(cell: str) -> tuple[str, ...]:
     """Each code in a cell, without any modifier: ``33225-26, 00.51`` gives two."""
+    cell = re.sub(r"^(\d\d)[ -](\d\d)$", r"\1.\2", cell)
     return tuple(procedure_code(code) for code in _listed(cell, _PROCEDURE) or [cell])
 
 
@@ -99,7 +102,10 @@ def diagnosis_code(text: str) -> str:
         return head + tail
     if len(head) > 3:  # a code without a dot, perhaps saved as a float
         return head
-    return head.zfill(3) + tail.rstrip("X")
+    head = head.zfill(3)
+    if tail == "0" and head in _undivided():  # saved as a float, 496 becomes 496.0
+        return head
+    return head + tail.rstrip("X")
 
 
 def diagnosis_codes(cell: str) -> tuple[str, ...]:
@@ -143,6 +149,12 @@ def _crosswalk() -> Mapping[str, tuple[str, ...]]:
 
 
 @cache
+def _undivided() -> set[str]:
+    """The ICD-9 codes that are complete with three digits."""
+    return {code for older in _crosswalk().values() for code in older if len(code) == 3}
+
+
+@cache
 def _families() -> Mapping[str, list[str]]:
     """For each beginning of an ICD-10 code, the main ICD-9 equivalents of the codes under it."""
     families = defaultdict(list)
@@ -181,6 +193,4 @@ def ccs_levels(rows: Iterable[tuple[str, ...]]) -> dict[str, tuple[str, ...]]:
         for length in range(3, len(code)):
             under[code[:length]].append(exact[code])
     shared = {code: tuple(os.path.commonprefix(paths)) for code, paths in under.items()}
-    # Saved as a float, 496 becomes 496.0.
-    floats = {code + "0": levels for code, levels in exact.items() if len(code) == 3}
-    return floats | shared | exact
+    return shared | exact

@@ -60,9 +60,14 @@ def _alternative(source: str, text: str) -> str | float:
     return plain(text)
 
 
+def matches_of(definitions: pd.DataFrame, source: str) -> set[str]:
+    """All that the definitions look for in one ``source``."""
+    return set(definitions.loc[definitions["source"] == source, "match"].explode())
+
+
 def implant_codes(definitions: pd.DataFrame) -> set[str]:
     """The procedure codes that are a CRT implant."""
-    return set(definitions.loc[definitions["source"] == "procedure", "match"].explode())
+    return matches_of(definitions, "procedure")
 
 
 @cache

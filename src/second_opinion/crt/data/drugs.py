@@ -2,6 +2,7 @@
 
 import re
 import tomllib
+import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -18,7 +19,7 @@ _LONGEST = 8  # words in the name of a drug or a class
 
 def words(text: str) -> list[str]:
     """The words and numbers of a text in lower case: ``Toprol-XL50`` has three."""
-    return re.findall(r"[^\W\d_]+|\d+", text.lower())
+    return re.findall(r"[^\W\d_]+|\d+", unicodedata.normalize("NFKC", text).lower())
 
 
 def phrases(text: str) -> set[str]:

@@ -51,7 +51,7 @@ _OPTIONAL = Column("label", required=False, blank=True)
 TABLES = {
     "patients": {
         "patient_id": Column("id"),
-        "birth_date": Column("date"),
+        "birth_date": Column("date", blank=True),
         "sex": _LABEL,
         "race": _LABEL,
         "death_date": Column("date", blank=True),

@@ -7,20 +7,21 @@ import difflib
 import json
 import re
 import shlex
+from collections.abc import Mapping
 from pathlib import Path
 
 import pandas as pd
 
 from second_opinion.crt.data import codes, formats
-from second_opinion.crt.data.definitions import default_definitions
-from second_opinion.crt.data.tidy import is_other
+from second_opinion.crt.data.definitions import default_definitions, matches_of
+from second_opinion.crt.data.tidy import is_other, plain
 from second_opinion.errors import InputError
 from second_opinion.tables.cells import quote
 from second_opinion.tables.reader import Table, find_table
 
 _LISTED = 20  # names in one remark
 _SAMPLE = 200  # notes of one type that are searched for a report's words
-_OTHER_CODES = 0.1  # the largest share of diagnoses, or of drugs, that no definition can see
+_OTHER_CODES = 0.1  # the largest share of diagnoses, drugs or patients that no definition can see
 _MANY_PATIENTS = 20
 _DATA = {".csv", ".tsv", ".txt", ".xls", ".xlsx", ".xlsm", ".xlsb", ".ods", ".parquet", ".json"}
 _REPORT_TYPES = {
@@ -92,8 +93,7 @@ def unknown_note_types(notes: pd.DataFrame, table: Table) -> list[str]:
         raise table.error(by_type.groups[next(iter(reports))][0], "type", cause, remedy)
     if notes.empty:
         return []
-    sizes = by_type.size().sort_values(ascending=False, kind="stable")
-    listed = _list([f"{quote(kind)} ({size:,})" for kind, size in sizes.items()])
+    listed = _tally(notes["type"].fillna(""))
     return [f"Note types that are not recognised, and so are clinical notes: {listed}."]
 
 
@@ -137,13 +137,9 @@ def other_patients(table: Table, patients: Table) -> None:
         raise table.error(None, "patient_id", cause, remedy)
 
 
-def _matches(definitions: pd.DataFrame, source: str) -> set[str]:
-    return set(definitions.loc[definitions["source"] == source, "match"].explode())
-
-
 def coded_drugs(rows: pd.DataFrame, definitions: pd.DataFrame, table: Table) -> None:
     """Refuse a table with so many numbers for names that Table 2 would be too low."""
-    matches = _matches(definitions, "medication")
+    matches = matches_of(definitions, "medication")
     if not matches or any(map(str.isdigit, matches)):
         return
     coded = rows["written"].str.fullmatch(r"[\d .-]+")
@@ -154,23 +150,60 @@ def coded_drugs(rows: pd.DataFrame, definitions: pd.DataFrame, table: Table) -> 
         raise table.error(coded.idxmax(), "name", cause, remedy)
 
 
-def other_diagnoses(rows: pd.DataFrame, definitions: pd.DataFrame, table: Table) -> None:
-    """Refuse a table with so many codes of another system that Table 2 would be too low."""
-    matches = _matches(definitions, "diagnosis")
-    defaults = _matches(default_definitions(), "diagnosis")
+def other_diagnoses(rows: pd.DataFrame, definitions: pd.DataFrame, table: Table) -> list[str]:
+    """A remark on the codes of another system that no definition lists.
+
+    They are refused if they are so many, or of so many patients, that Table 2 would be too low.
+    """
+    matches = matches_of(definitions, "diagnosis")
+    defaults = matches_of(default_definitions(), "diagnosis")
     # The defaults hold only the commonest SNOMED CT codes. Any other list is the user's choice.
     listed = {code for code in matches if code.startswith(codes.OTHER)}
     usual = {code for code in defaults if code.startswith(codes.OTHER)}
     if not matches or (listed and listed != usual):
-        return
+        return []
+
     other = is_other(rows["written"])
-    if other.mean() > _OTHER_CODES:
+    written = rows.loc[other, "written"].explode().astype(str)
+    unlisted = written[~written.isin(listed)].str.removeprefix(codes.OTHER)
+    concepts = unlisted[unlisted.str.isdigit()]  # a hospital's own filler, such as NoDx, is none
+    affected = rows["patient_id"][concepts.index].nunique()
+    if other.mean() > _OTHER_CODES or affected > _OTHER_CODES * rows["patient_id"].nunique():
         cause = (
             f"{other.sum():,} of {len(other):,} codes, from this one on, are not ICD-9 or ICD-10, "
-            "and the definitions would miss most of them"
+            "and the definitions could miss the diagnoses of many patients"
         )
         remedy = "Convert them to ICD, or list SNOMED CT or other codes in definitions.csv"
         raise table.error(other.idxmax(), "code", cause, remedy)
+    if unlisted.empty:
+        return []
+    return [f"Diagnoses that are not ICD codes, and that no definition lists: {_tally(unlisted)}."]
+
+
+def unmatched_definitions(
+    tables: Mapping[str, pd.DataFrame], definitions: pd.DataFrame
+) -> list[str]:
+    """A remark on each race or lab test that is defined, but that the table spells otherwise."""
+    names = []
+    for source, cells in {
+        "race": tables["patients"]["race"],
+        "lab": tables["labs"]["test"],
+    }.items():
+        spellings = set(map(plain, cells.dropna().unique()))
+        defined = definitions.loc[definitions["source"] == source, "match"]
+        names += [
+            name for name in defined.index if spellings and spellings.isdisjoint(defined[name])
+        ]
+    if not names:
+        return []
+    listed = _list(list(map(quote, names)))
+    return [f"Definitions that match no row: {listed}. Add your spellings to definitions.csv."]
+
+
+def _tally(cells: pd.Series) -> str:
+    """The distinct cells, each with its count, the commonest first."""
+    sizes = cells.groupby(cells).size().sort_values(ascending=False, kind="stable")
+    return _list([f"{quote(text)} ({size:,})" for text, size in sizes.items()])
 
 
 def _list(names: list[str]) -> str:

@@ -15,6 +15,8 @@ from second_opinion.tables.reader import Table, check_mapping, find_table, match
 
 #: Systems write a day up to this one for a date that they lack or hide.
 PLACEHOLDER = pd.Timestamp("1901-01-01")
+#: SAS and Unix count from these days, so a missing date that was saved as 0 becomes one of them.
+_DAY_ZERO = pd.to_datetime(["1960-01-01", "1970-01-01"])
 _DTYPES = {"date": "datetime64[us]", "number": "float64", "measure": "float64"}
 
 
@@ -22,8 +24,8 @@ _DTYPES = {"date": "datetime64[us]", "number": "float64", "measure": "float64"}
 class Records:
     """Tidy ``tables`` by name, each indexed by its row in the file; an absent table is empty.
 
-    ``patients`` can name a cell in a message. ``remarks`` name the files and note types that were
-    passed over; they quote the user's text, so they are for the terminal and never for a report.
+    ``patients`` can name a cell in a message. ``remarks`` name the files, note types and codes that
+    were passed over. They quote the user's text, so they are for the terminal, never for a report.
     """
 
     tables: dict[str, pd.DataFrame]
@@ -78,7 +80,8 @@ def read_records(
             rows = tidiers[name](rows, table, flow)
         tables[name] = rows
 
-    oversights.other_diagnoses(tables["diagnoses"], definitions, files["diagnoses"])
+    remarks += oversights.unmatched_definitions(tables, definitions)
+    remarks += oversights.other_diagnoses(tables["diagnoses"], definitions, files["diagnoses"])
     oversights.coded_drugs(tables["medications"], definitions, files["medications"])
     left_out = implant_codes(default_definitions()) - implant_codes(definitions)
     unused = ~tables["procedures"]["code"].map(left_out.isdisjoint).astype(bool)
@@ -160,5 +163,6 @@ def _usable(name: str, rows: pd.DataFrame, patients: pd.DataFrame, flow: Flow) -
     if content := formats.CONTENT.get(name):
         rows = rows[flow.keep(f"Empty {content}", name, rows[content] != "")]
     # Taken at its word, such a row would come before the implant even if it was written after.
-    undated = (rows.select_dtypes("datetime") <= PLACEHOLDER).any(axis=1)
+    dates = rows.select_dtypes("datetime")
+    undated = ((dates <= PLACEHOLDER) | dates.isin(_DAY_ZERO)).any(axis=1)
     return rows[flow.keep("Date is a placeholder for an unknown one", name, ~undated)]

@@ -116,7 +116,7 @@ def diagnoses(
     ccs = each(cells, categories)
     for step, changed in {
         "Several codes in one cell, each read": written.map(len) > 1,
-        "Not an ICD code: used by itself": is_other(written),
+        "Not an ICD code: gives a trait only if the definitions list it": is_other(written),
         "ICD-10 code mapped to ICD-9": code != written,
         "ICD-10 code with no ICD-9 equivalent, kept as it is": each(cells, is_unmapped),
         "Code with no CCS category, used by itself": ccs.map(len) == 0,
