@@ -4,24 +4,25 @@
 # When a client in residential care becomes aggressive, staff may talk to them, distract them, send
 # them away, hold them, or do nothing. Verhoef and Lu (2023) turned three years of one Dutch
 # organisation's incident reports into a model of what follows each response, or *measure*. Two
-# reinforcement-learning algorithms then searched it for the best
-# [policy](../book/reference/glossary.md#term-Policy): one measure for each kind of aggression. The
-# authors found policies much like current practice, with a few more options. Their log is private,
-# so we use counts that Koorn et al. (2020) published from the same organisation's incidents.
-# **Should staff do anything differently?**
+# programs that learn by trial and error, Q-learning and SARSA, then searched it for the best
+# [policy](../book/reference/glossary.md#term-Policy): one measure for each kind of aggression. A
+# policy scores well if calm returns soon and the client is restricted little. The authors found
+# policies much like current practice, with a few more options. Their log is private, so we use
+# counts that Koorn et al. (2020) published from the same organisation's incidents. **Should staff
+# do anything differently?**
 
 # %% tags=["parameters"]
-cohort = "care-incidents"  # the published counts; or "simulated". A log's path builds a report
+cohort = "care-incidents"  # the published counts; or "simulated"
 state_rewards = {}  # changes to the paper's rewards, such as {"pp": -8}
 measure_rewards = {}  # the same for measures, such as {"seclusion": -5}
 gap_days = 9.0  # a longer pause between a client's incidents ends an episode
-reduction = "most-frequent"  # which of several measures to keep; or most-severe, first-listed
+reduction = "most-frequent"  # of several measures; or most-severe, first-listed
 min_length = 3  # incidents in a long episode
 alpha = 0.2  # the paper's learning rate, which we try over many seeds
 gamma = 0.2  # its discount
 epsilon = 0.1  # its chance of exploring
 episodes = 2000  # episodes in one training
-tuning_runs = 1000  # trainings for each candidate setting: the paper's 100, ten times over
+tuning_runs = 1000  # trainings for each candidate setting
 runs = 10000  # runs of 100 episodes that each policy plays
 seeds = 1000  # single trainings of each learner
 repeats = 100  # repeats of the choice of a best-trained agent
@@ -36,8 +37,9 @@ from second_opinion.care import show
 results = care.STUDY.results(
     cohort=cohort, state_rewards=state_rewards, measure_rewards=measure_rewards,
     gap_days=gap_days, reduction=reduction, min_length=min_length,
-    alpha=alpha, gamma=gamma, epsilon=epsilon, episodes=episodes, tuning_runs=tuning_runs,
-    runs=runs, seeds=seeds, repeats=repeats, draws=draws, logs=logs, seed=seed,
+    alpha=alpha, gamma=gamma, epsilon=epsilon, episodes=episodes,
+    tuning_runs=tuning_runs, runs=runs, seeds=seeds, repeats=repeats,
+    draws=draws, logs=logs, seed=seed,
 )  # fmt: skip
 report.notice(results)
 show.found(results)
@@ -54,13 +56,12 @@ show.found(results)
 #
 # Koorn et al. counted what came next after each kind of aggression and each measure. Their counts
 # add up to more than the log's incidents, presumably because an incident counts once for each
-# measure listed. So they give **a close relative of the paper's model, not the same one**. They
-# hold no clients or dates, so whatever needs those runs on a log simulated from the counts. You can
-# also get a report on [your own log](../book/own-data/care.md).
+# measure listed. So they give **a close relative of the paper's model, not the same one**. The
+# counts name no clients or dates. Where an analysis needs those, we use a log simulated from the
+# counts. You can also get a report on [your own log](../book/own-data/care.md).
 #
-# Incidents that follow each other within nine days form an
-# [episode](../book/reference/glossary.md#term-Episode). A longer calm ends it, and is written
-# `Tau`.
+# In the paper, a client's incidents form one [episode](../book/reference/glossary.md#term-Episode)
+# as long as they are at most nine days apart. A longer calm ends the episode, and is written `Tau`.
 
 # %%
 show.timeline(gap_days)
@@ -70,8 +71,9 @@ show.timeline(gap_days)
 #
 # The episodes are counted into a Markov decision process
 # ([MDP](../book/reference/glossary.md#term-MDP)): a game whose *state* $s$ is the kind of
-# aggression, and whose *action* $a$ is the measure. The listings below are the whole method. Edit
-# one, and the output under it changes.
+# aggression, and whose *action* $a$ is the measure. The listings below are the whole method, and a
+# comment such as `# (1)` marks the line for each equation. Edit a listing in Jupyter, and the
+# output under it changes.
 
 # %%
 show.diagram()
@@ -80,11 +82,12 @@ show.diagram()
 # ### From incidents to episodes
 #
 # Each incident becomes a step $(s, a, s')$, where $s'$ is the client's next kind of aggression, or
-# `Tau`. Of several measures, the one most frequent in the whole log is kept. An episode is dropped
-# if a measure is missing or preventive. So is each client's last one, since nobody knows how it
-# ended.
+# `Tau`. Where staff listed several measures, the one most frequent in the whole log is kept. An
+# episode is dropped if a measure is missing, or is recorded only as "preventive measures". So is
+# each client's last episode, since the log cannot show how it ended.
 #
-# The chance of each next state then comes from the counts $n$:
+# Let $n(s, a)$ count the steps that took measure $a$ in state $s$, and $n(s, a, s')$ those of them
+# that led to $s'$. The chance of each next state is then
 #
 # $$P(s, a, s') = \frac{n(s, a, s')}{n(s, a)} \tag{1}$$
 
@@ -143,6 +146,9 @@ found = make_episodes(log.frame(), library.measures, gap_days=9)
 n = count(found, library.states, library.measures)
 show.agreement(chances(n), library.transitions, "chances")
 
+# %% [markdown]
+# The filters drop many incidents. The paper says how many each one left.
+
 # %%
 show.paper_flow()
 show.flow(results)
@@ -151,8 +157,9 @@ report.verdicts(results, "from-incidents-to-episodes")
 # %% [markdown]
 # ### Rewards
 #
-# A step's *reward* is the measure's plus the next state's, and an episode's
-# [return](../book/reference/glossary.md#term-Return) is the sum of its rewards:
+# Each step earns a *reward* $r$: points for the measure taken, plus points for the state that
+# follows. An episode's [return](../book/reference/glossary.md#term-Return) is the sum of its steps'
+# rewards.
 #
 # $$r(a, s') = r(a) + r(s') \tag{2}$$
 #
@@ -160,6 +167,11 @@ report.verdicts(results, "from-incidents-to-episodes")
 
 # %%
 show.rewards(results)
+
+
+# %% [markdown]
+# The listing adds every measure's points to every next state's. We then load the MDP of the
+# published counts, which the rest of the method uses.
 
 
 # %% tags=["method"]
@@ -177,7 +189,7 @@ show.agreement(r, mdp.step_rewards[0], "rewards")
 
 # %% [markdown]
 # The **current** policy stands for usual practice. On the published counts it is the one that the
-# paper states; on a log, each state's most frequent measure.
+# paper states; on a log, it takes each state's most frequent measure. The map shows where it leads.
 
 # %%
 show.process_map(results)
@@ -192,8 +204,11 @@ show.process_map(results)
 # $$v(s) = \sum_{s'} P(s, \pi(s), s')\,[\,r + \gamma\,v(s')\,] \tag{3}$$
 #
 # The [discount](../book/reference/glossary.md#term-Discount) $\gamma$ says how much later steps
-# count. Policies are always compared at $\gamma = 1$. Taking any measure $a$ once, and following
-# the policy afterwards, is worth
+# count. We always compare policies at $\gamma = 1$, where they count in full. In matrix form, (3)
+# is $v = \bar r + \gamma P v$, with $\bar r$ the mean reward of a step. So the listing solves $(I -
+# \gamma P)\,v = \bar r$.
+#
+# Taking any measure $a$ once, and following the policy afterwards, is worth
 #
 # $$q(s, a) = \sum_{s'} P(s, a, s')\,[\,r + \gamma\,v(s')\,] \tag{4}$$
 #
@@ -221,6 +236,9 @@ def policy_iteration(P, r, gamma=1):
         policy = q.argmax(axis=1)
 
 
+# %% [markdown]
+# We solve the published counts with it, and check its values against the library's.
+
 # %%
 P = chances(mdp.counts)
 policy, v = policy_iteration(P, r)
@@ -228,8 +246,9 @@ show.advice(mdp, policy, "policy iteration")
 show.agreement(v, care.state_values(mdp, care.optimal_policy(mdp)), "values")
 
 # %% [markdown]
-# "Optimal" here means best for these counts and these rewards. It does not mean best for clients.
-# And the most frequent measures in these counts need not be those of the paper's own log.
+# We call the best-scoring policy *optimal*. That means best for these counts and these rewards, not
+# best for clients. The table sets it beside the current policy, and beside the measures that these
+# counts report most often, which need not be those of the paper's own log.
 
 # %%
 show.fixed_policies(results)
@@ -238,11 +257,14 @@ report.verdicts(results, "the-exact-solution")
 # %% [markdown]
 # ### The two learners
 #
-# A learner does not see $P$. It plays episodes in a simulator, and keeps an estimate $Q(s, a)$ of
-# each measure's worth. With chance $\varepsilon$ it explores, by taking any measure at random.
-# Otherwise it takes
+# A learner, or *agent*, does not see $P$. It trains by playing episodes in a simulator, and keeps
+# an estimate $Q(s, a)$ of each measure's worth. With chance $\varepsilon$ it explores, by taking
+# any measure at random. Otherwise it takes
 #
 # $$a = \arg\max_a Q(s, a) \tag{5}$$
+#
+# To draw a state, the simulator finds where a random number between 0 and 1 falls among the running
+# sums of the chances.
 
 
 # %% tags=["method"]
@@ -250,21 +272,21 @@ from bisect import bisect
 
 
 class Simulator:
-    """Draws episodes from an MDP. For one item at a time, lists beat arrays."""
+    """Draws episodes from an MDP. It keeps lists, which index faster than arrays."""
 
     def __init__(self, mdp, rng):
         self.random = rng.random
         self.tau = len(mdp.states)
-        self.starts = np.cumsum(mdp.starts / mdp.starts.sum()).tolist()
-        self.P = chances(mdp.counts).cumsum(axis=2).tolist()
+        self.start_sums = np.cumsum(mdp.starts / mdp.starts.sum()).tolist()
+        self.P_sums = chances(mdp.counts).cumsum(axis=2).tolist()
         self.r = reward_table(mdp.rewards, mdp.states, mdp.measures).tolist()
         self.available = [np.flatnonzero(uses).tolist() for uses in mdp.uses]
 
     def start(self):
-        return bisect(self.starts, self.random())
+        return bisect(self.start_sums, self.random())
 
     def step(self, s, a):
-        s_next = bisect(self.P[s][a], self.random())
+        s_next = bisect(self.P_sums[s][a], self.random())
         return self.r[a][s_next], s_next
 
 
@@ -275,7 +297,7 @@ def blank_table(world):
 
 def choose(values, epsilon, world):
     """A measure, given one state's row of Q."""
-    if not values:
+    if not values:  # Tau
         return None
     u = world.random()
     if u < epsilon:  # then u / epsilon is uniform too, so it can pick the measure
@@ -284,9 +306,10 @@ def choose(values, epsilon, world):
 
 
 # %% [markdown]
-# After each step, it moves its estimate a share $\alpha$ of the way towards a target $y$:
+# After each step, the agent moves its estimate towards a target $y$. The *learning rate* $\alpha$
+# is the share of the way that it moves:
 #
-# $$Q(s, a) \mathrel{+}= \alpha\,[\,y - Q(s, a)\,] \tag{6}$$
+# $$Q(s, a) \leftarrow Q(s, a) + \alpha\,[\,y - Q(s, a)\,] \tag{6}$$
 #
 # The learners differ only in that target.
 # [Q-learning](../book/reference/glossary.md#term-Q-learning) assumes that the best measure comes
@@ -350,13 +373,14 @@ for name, learner in {"q-learning": q_learning, "sarsa": sarsa}.items():
 #
 # ## The experiment, rerun
 #
-# From here on, the results are the study's, made with the library.
+# From here on, the numbers are the study's results. They come from the library, which is fast
+# enough for thousands of trainings.
 #
 # ### Tuning
 #
-# The paper's search tries five values of $\gamma$, then of $\varepsilon$, then of $\alpha$, and
-# keeps each winner for the next round. Our MDP is not quite the paper's, so our search may rightly
-# choose other values.
+# The paper's search tries five values of $\gamma$, then of $\varepsilon$, then of $\alpha$. Each
+# time it keeps the value with the highest return in training. Our MDP is not quite the paper's, so
+# our search may rightly choose other values.
 
 # %%
 show.search(results)
@@ -372,9 +396,9 @@ show.learning_curves(results)
 # %% [markdown]
 # ### Rewards and tests
 #
-# The paper plays each policy a million times, and compares the current policy and the two learners.
-# An analysis of variance ([ANOVA](../book/reference/glossary.md#term-ANOVA)) asks whether any of
-# the three means differ, and Tukey's test asks which pairs do.
+# The paper plays a million episodes under each policy, and compares the current policy with the two
+# learned ones. An analysis of variance ([ANOVA](../book/reference/glossary.md#term-ANOVA)) asks
+# whether any of the three mean returns differ, and Tukey's test asks which pairs do.
 
 # %%
 show.played(results)
@@ -383,16 +407,19 @@ report.verdicts(results, "rewards-and-tests")
 # %% [markdown]
 # ### Policies and variants
 #
-# In the paper, Q-learning suggests no measure after verbal aggression, and SARSA no measure after
-# self-injury, as the paper's current policy also does.
+# In the paper, Q-learning suggests doing nothing ("no measure") after verbal aggression. SARSA
+# suggests it after self-injury, as the paper's current policy also does. Here is what our two
+# agents chose.
 
 # %%
 show.learned(results)
 
 # %% [markdown]
-# It also lists each policy's commonest [variants](../book/reference/glossary.md#term-Variant):
-# whole episodes, written as steps. Which are commonest depends on how episodes start, which its
-# text does not say. So we judge those claims with both observed and equal starts.
+# The paper also lists each policy's commonest
+# [variants](../book/reference/glossary.md#term-Variant): whole episodes, written as steps. Which
+# are commonest depends on the state in which episodes start, and its text does not say how it draws
+# that state. So we try two ways: as often as in the data (*observed starts*), and each state
+# equally often (*equal starts*).
 
 # %%
 show.variants(results)
@@ -403,7 +430,8 @@ report.verdicts(results, "policies-and-variants")
 # ### Long episodes
 #
 # The paper repeats everything on episodes of three or more incidents, to focus on clients with more
-# severe behaviour. That needs a log.
+# severe behaviour. The published counts cannot be split by length, so here we use the simulated
+# log.
 
 # %%
 show.long_episodes(results)
@@ -411,15 +439,15 @@ report.verdicts(results, "long-episodes")
 
 # %% [markdown]
 # An episode is long *because* its first measures were not followed by calm. Keeping only long
-# episodes deletes every success at the first or second attempt, and staff who meet an incident
-# cannot know which kind it begins. [Further down](#what-if-an-assumption-fails) we measure the
-# distortion.
+# episodes deletes every success at the first or second attempt. And staff who meet an incident
+# cannot know whether it begins a long episode. [Further down](#what-if-an-assumption-fails) we
+# measure the distortion.
 #
 # ## The second opinion
 #
-# Each verdict follows from a rule, shown on its card in the Findings. Some judge what the paper
-# says; others answer our own questions, and count for nothing against it. The counts are not the
-# paper's log, so no verdict here says that the paper miscalculated.
+# Each verdict follows from a rule, shown on its card in the [Findings](../book/findings.py). Some
+# judge what the paper says; others answer our own questions, and count for nothing against it. The
+# counts are not the paper's log, so no verdict here says that the paper miscalculated.
 #
 # ### Does another seed give another policy?
 #
@@ -452,9 +480,9 @@ show.regret_curves(results)
 show.best_trained(results)
 
 # %% [markdown]
-# Training return averages over all the policies that an agent passed through, so it says little
-# about the last one. Evaluation scores that very policy, though on the MDP that it was trained on.
-# A verdict on the paper has to hold under both readings.
+# The return during training averages over all the policies that an agent passed through, so it says
+# little about its final policy. An evaluation scores the final policy itself, though on the MDP
+# that it was trained on. A verdict on the paper has to hold under both readings.
 
 # %%
 show.readings(results)
@@ -464,8 +492,8 @@ report.verdicts(results, "which-agent-is-the-best-trained")
 # ### What does the p-value measure?
 #
 # The runs in the ANOVA are not data: they are simulated from one fixed MDP, and we choose how many.
-# Any two policies with different returns become significant in the end. To show it, we add a rival
-# that follows the current policy but for a random measure in 1 step of 100.
+# With enough runs, any two policies with different returns differ significantly. To show it, we add
+# a near copy of the current policy, which takes a random measure in 1 step of 100.
 
 # %%
 show.p_values(results)
@@ -474,11 +502,12 @@ report.verdicts(results, "what-does-the-p-value-measure")
 # %% [markdown]
 # ### How sure is the advice?
 #
-# The uncertainty that matters is in the counts: another three years would give others. So we draw
-# many MDPs that the data could have given. From a log we
-# [resample clients](../book/methods.py#resample-patients). The published counts have none, so there
-# we draw from a [Dirichlet posterior](../book/reference/glossary.md#term-Dirichlet-posterior). That
-# takes each count for an independent incident, so **its intervals are likely to be too narrow**.
+# The uncertainty that matters is in the counts: another three years would give other counts. So we
+# draw many MDPs that the data could have given. From a log we [resample
+# clients](../book/methods.py#resample-patients). The published counts name no clients, so there we
+# draw the chances from a [Dirichlet
+# posterior](../book/reference/glossary.md#term-Dirichlet-posterior). That treats the incidents as
+# independent, though one client has many, so **its intervals are likely to be too narrow**.
 
 # %%
 show.gains(results)
@@ -491,9 +520,9 @@ show.measure_gains(results)
 report.verdicts(results, "how-sure-is-the-advice")
 
 # %% [markdown]
-# Can these intervals be trusted? On simulated logs we know the current policy's true return. The
-# check is kind to the posterior, since these clients differ only mildly and each incident counts
-# once.
+# Can these intervals be trusted? On simulated logs we know the current policy's true return, so we
+# can count how often an interval holds it. The check is kind to the posterior, since these clients
+# differ only mildly and each incident counts once.
 
 # %%
 show.coverage(results)
@@ -502,13 +531,21 @@ show.coverage(results)
 # ### Does it hold for other clients?
 #
 # A policy judged on the MDP that it was trained on gets credit for fitting that MDP's accidents. So
-# we [split the clients](../book/methods.py#split-by-patient) in half, fit on one half, and judge on
-# the other in two ways. The first is those clients' own MDP. The second, weighted
-# [importance sampling](../book/reference/glossary.md#term-Importance-sampling), needs no model. It
-# weighs each observed episode's return $G$ by how much likelier the policy $\pi$ is than the
-# staff's mix $b$ to have taken its measures:
+# we [split the clients](../book/methods.py#split-by-patient) of a simulated log in half, choose a
+# policy on one half, and judge it on the other, *held-out* half in two ways. The first solves those
+# clients' own MDP. The second, weighted [importance
+# sampling](../book/reference/glossary.md#term-Importance-sampling), needs no model. It is a
+# weighted mean of the observed episodes' returns $G$:
 #
-# $$\hat v = \frac{\sum w\,G}{\sum w}, \quad w = \prod_t \frac{\pi(a_t \mid s_t)}{b(a_t \mid s_t)}$$
+# $$\hat v = \frac{\sum w\,G}{\sum w} \tag{9}$$
+#
+# An episode's weight says how much likelier the policy $\pi$ is than the staff's observed mix $b$
+# to take the measures of its steps $t$:
+#
+# $$w = \prod_t \frac{\pi(a_t \mid s_t)}{b(a_t \mid s_t)} \tag{10}$$
+#
+# The solution to [Exercise 5](#exercises) has both as code. The simulator knows each policy's true
+# return, so we can measure each way's error.
 
 # %%
 show.held_out(results)
@@ -531,9 +568,9 @@ report.verdicts(results, "do-the-rewards-decide")
 # %% [markdown]
 # ### Does the preprocessing decide?
 #
-# We change one rule at a time, rebuild the MDP, and solve it. Where two measures score alike, a
-# small change can swap them. The simulated log has the nine days built in, so only a real one can
-# say whether nine is right.
+# We change one rule at a time, rebuild the simulated log's MDP, and solve it. Where two measures
+# score alike, a small change can swap them, and so can the luck of one log. The simulator has the
+# nine-day gap built in, so only a real log can say whether nine is right.
 
 # %%
 show.by_rules(results)
@@ -568,7 +605,7 @@ report.verdicts(results, "what-if-an-assumption-fails")
 show.briefing(results)
 
 # %% [markdown]
-# Do not change practice on one run of a learning program. And the records cannot support any of
+# Do not change practice on one run of a learning program. And incident reports cannot show any of
 # these:
 #
 # - **That a response causes what follows.** Staff probably use stronger responses in worse
@@ -608,10 +645,17 @@ show.briefing(results)
 # Each exercise stands alone. Complete the function, and run the check under it.
 
 # %% [markdown] tags=["exercise"]
-# **1. The cost of force.** Write `episode_return`, the expected return of an episode under a policy
-# given as a list, with the position of one measure for each state. Solve
-# $v(s) = \sum_{s'} P(s, \pi(s), s')\,[\,r + v(s')\,]$ with $v(\text{Tau}) = 0$, and weigh the
-# values by the start states. What does always holding with force return?
+# **Notation.** A state $s$ is a kind of aggression, and a measure $a$ is the staff's response. The
+# next state $s'$ follows with chance $P(s, a, s')$, and the step earns a reward $r$. An episode
+# ends in calm, `Tau`, and its return is the sum of its rewards. A policy $\pi$ chooses the
+# measures, $\gamma$ discounts later rewards, and $Q(s, a)$ is a learner's estimate of a measure's
+# worth.
+
+# %% [markdown] tags=["exercise"]
+# **1. The cost of force.** Write `episode_return`, the expected return of an episode. The policy is
+# a list that gives each state's measure by its position in `counts.measures`. Solve $v(s) =
+# \sum_{s'} P(s, \pi(s), s')\,[\,r + v(s')\,]$ with $v(\text{Tau}) = 0$, and average the values by
+# `starts`, the chance of starting in each state. What is the return of always holding with force?
 
 # %% tags=["exercise"]
 import numpy as np
@@ -760,12 +804,12 @@ def weighted_return(observed, policy, staff):
     for steps in observed:
         w = 1
         for s, a, _ in steps:
-            w *= policy[s, a] / staff[s, a]
+            w *= policy[s, a] / staff[s, a]  # (10)
         total += w * sum(reward for _, _, reward in steps)
         weights += w
-    return total / weights
+    return total / weights  # (9)
 
 
 # %% tags=["check"]
-assert weighted_return(observed, staff, staff) == -1, "The staff's own mix gives the plain mean."
+assert weighted_return(observed, staff, staff) == -1, "That is the plain mean."
 assert abs(weighted_return(observed, always_talk, staff) + 9 / 7) < 1e-9

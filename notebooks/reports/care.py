@@ -58,6 +58,11 @@ show.measures(gate)
 
 # %%
 show.process_map(gate)
+
+# %% [markdown]
+# ### The commonest episodes
+
+# %%
 show.variants(gate)
 
 # %% [markdown]

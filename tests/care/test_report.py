@@ -207,6 +207,7 @@ def test_a_short_log_of_many_clients_sets_the_usual_measure_against_all_others(t
     assert (report.gate.table("answer")["rival"] == "").all()
     assert report.page.find("table").get_text().count("against all others together") == 2
     assert "A longer log would say more." in report.text
+    assert "leave the answer unchanged" not in report.text
     assert not any(name in report.text for name in (FORCE, NONE, "seclusion", "distract"))
 
 

@@ -6,7 +6,7 @@ from second_opinion.audit.papers import published
 from second_opinion.audit.results import Results
 from second_opinion.care.checks.claims import paper_lengths
 from second_opinion.care.data.simulator import example_client
-from second_opinion.care.show.names import short
+from second_opinion.care.show.names import KINDS, short
 from second_opinion.report import style
 from second_opinion.report.page import Page, shows
 
@@ -24,13 +24,14 @@ def timeline(gap_days: float) -> None:
         end = group.max(), group.index.max()
         axes.annotate(ending, end, (10, -3), textcoords="offset points")
     measures = incidents["measure"].replace("", "(missing)").map(short)
-    axes.set_yticks(incidents.index, incidents["aggression"] + ": " + measures)
+    axes.set_yticks(incidents.index, incidents["aggression"].map(KINDS) + ": " + measures)
     axes.set(xlabel="Days", xlim=(-2, 1.25 * days.max() + 2), ylim=(len(days) - 0.4, -0.6))
     axes.grid(visible=False, axis="x")
     Page("simulated").figure(
         figure,
-        "One invented client's last incidents, from top to bottom. Each band is an episode, and "
-        f"more than {gap_days:g} calm days end it.",
+        "One invented client's last incidents, from top to bottom, each with its kind of "
+        f"aggression and its measure. Each band is an episode, which more than {gap_days:g} calm "
+        "days end. The log stops before the last one is known to have ended.",
         "Incidents as dots along a time axis, grouped into shaded episodes that end in Tau.",
     )
 
@@ -39,7 +40,11 @@ def paper_flow() -> None:
     """The paper's own counts after each filter, and what they imply."""
     page = Page("published")
     counts = published("care_flow")[["step", "incidents", "episodes"]]
-    page.table(counts.astype({"episodes": "Int64"}), "What each step left of the paper's log.")
+    page.table(
+        counts.astype({"episodes": "Int64"}),
+        "What each filter left of the paper's log. The last applies only to its analysis of long "
+        "episodes.",
+    )
     lengths = paper_lengths()
     page.say(
         f"By these counts, episodes dropped for a missing measure average {lengths['dropped']:.1f} "
@@ -51,5 +56,5 @@ def paper_flow() -> None:
 @shows
 def flow(results: Results) -> None:
     """The same counts for the study's simulated log."""
-    text = "What each step removes from our simulated log:"
+    text = "What each filter removes from our simulated log:"
     Page("simulated").download(results.table("flow"), "simulated-flow", text)

@@ -21,8 +21,9 @@ def gains(results: Results) -> None:
     page = page_of(results)
     page.figure(
         figures.forest(rows, "Gain in return over the current policy", 0, width=6.4),
-        f"Paired differences, with 95% intervals over {results.parameters['draws']:,} draws of the "
-        "MDP. Left of the line is worse. The two learners are the agents of our one rerun.",
+        "Each policy's return minus the current policy's on the same MDP, with 95% intervals over "
+        f"{results.parameters['draws']:,} drawn MDPs. Left of the line is worse. Q-learning and "
+        "SARSA are the two agents of our rerun above.",
         "A dot and an interval for each policy's difference from the current policy.",
     )
     returns = results.select(metric="exact_return")[["model", "estimate", "low", "high"]]
@@ -61,8 +62,8 @@ def coverage(results: Results) -> None:
     table["method"] = table["method"].str.capitalize()
     Page("simulated").table(
         table.drop(columns="n"),
-        f"The share of {table['n'].max():,} logs of the paper's size whose interval holds the "
-        "truth, which should be near 0.95, and the intervals' mean width.",
+        f"The estimate is the share of {table['n'].max():,} logs of the paper's size whose 95% "
+        "interval holds the true return; it should be near 0.95. Width is those intervals' mean.",
     )
 
 
@@ -73,12 +74,13 @@ def held_out(results: Results) -> None:
     page = Page("simulated")
     page.table(
         errors.drop(columns="logs"),
-        f"Estimate minus truth over {errors['logs'].max():,} logs, its standard deviation (spread)"
-        ", and how often the 95% interval holds the truth. Above zero is too hopeful. Optimal is "
-        "the best policy on the training half.",
+        f"The estimate is the mean error over {errors['logs'].max():,} logs: the judged return "
+        "minus the true one, so above zero is too hopeful. Spread is the errors' standard "
+        "deviation, and coverage is how often a log's 95% interval holds the truth. Optimal is the "
+        "best policy on the training half.",
         digits=2,
     )
-    text = "One log in full, with the effective number of episodes:"
+    text = "Every policy on one of the logs:"
     page.download(results.table("held_out"), "held-out", text)
 
 
@@ -121,11 +123,14 @@ def by_rules(results: Results) -> None:
 def stress(results: Results) -> None:
     """What each broken assumption does to the advice."""
     table = results.table("stress")
+    wrong = table.pop("wrong advice in").str.split(", ")
+    table["wrong advice for"] = [", ".join(names.KINDS.get(s, s) for s in row) for row in wrong]
     page = Page("simulated")
     page.table(
         table,
         f"With {STRESS_CLIENTS:,} clients: the return that the estimated MDP promises for its "
-        "optimal policy, what that policy truly delivers, and the best that any could.",
+        "optimal policy, what that policy truly delivers, and the best that any could. The last "
+        "column gives the kinds of aggression for which it picks the wrong measure.",
         digits=2,
     )
     strong = results.table("stress", scenario="strong confounding").iloc[0]

@@ -18,7 +18,7 @@ from second_opinion.care.show.names import state_name
 from second_opinion.report import style
 
 #: How far an arrow bends: between neighbours, past ``Tau``, and back to its own box.
-BESIDE, ACROSS, LOOP = 0.15, 0.38, 2.2
+BESIDE, ACROSS, LOOP = 0.15, 0.38, 1.3
 TEXT: dict[str, Any] = {"ha": "center", "va": "center", "size": 9}
 
 
@@ -32,7 +32,7 @@ def _path(start: complex, end: complex) -> tuple[complex, complex, float]:
     """Where an arrow between two boxes starts and ends, and its bend."""
     if start == end:
         outwards = 1j if start.imag >= 0 else -1j
-        return start + outwards * (0.14 - 0.1j), start + outwards * (0.14 + 0.1j), LOOP
+        return start + outwards * (0.12 - 0.16j), start + outwards * (0.12 + 0.16j), LOOP
     if end == 0:
         return start, end, 0
     if abs(start + end) < 0.1:

@@ -79,7 +79,9 @@ def agreement(listing: ArrayLike, library: ArrayLike, what: str) -> None:
 def advice(mdp: MDP, measures: Sequence[int], who: str) -> None:
     """Say which of the MDP's measures a live example chose in each state."""
     pairs = zip(mdp.states, measures, strict=True)
-    chosen = [f"{names.short(mdp.measures[a])} after {state}" for state, a in pairs]
+    chosen = [
+        f"“{names.short(mdp.measures[a])}” after {names.state_name(state)}" for state, a in pairs
+    ]
     Page("illustration").say(
         f"Run here on the published counts, {style.label(who)} chooses: {'; '.join(chosen)}."
     )
@@ -122,8 +124,8 @@ def fixed_policies(results: Results) -> None:
     returns = table["return"]
     page_of(results).table(
         names.policies(table.drop(["random", "staff-mix"])),
-        "The measure in each state, and the exact return. Most frequent is what these counts "
-        f"report most often. Measures taken at random return {number(returns['random'], 2)}, and "
-        f"in the staff's observed proportions (the staff mix) {number(returns['staff-mix'], 2)}.",
+        "Each policy's measures, and its exact return; higher is better. For comparison, measures "
+        f"taken at random return {number(returns['random'], 2)}. The staff mix, which takes each "
+        f"as often as staff did, returns {number(returns['staff-mix'], 2)}.",
         digits=2,
     )

@@ -15,6 +15,8 @@ SHORT = {
     "distract client": "distract",
     "send to another room": "send away",
 }
+#: For where "aggression" goes without saying.
+KINDS = {"va": "verbal", "po": "against objects", "sib": "self-injury", "pp": "against people"}
 
 
 def state_name(state: str) -> str:

@@ -4,6 +4,7 @@ import pandas as pd
 
 from second_opinion.audit.results import Results
 from second_opinion.care.data.sources import COHORTS
+from second_opinion.care.experiment import AGENTS
 from second_opinion.care.mdp import NO_MEASURE
 from second_opinion.care.show.names import short, state_name
 from second_opinion.report import overview
@@ -29,29 +30,32 @@ def _optimum(results: Results) -> str:
     lead = _estimate(results, "optimal", "gain_over_current")
     text = f"{SUBJECTS[page_of(results).data]}, we work out the best-scoring policy exactly. "
     if lead < 1e-6:
-        text += "It is current practice itself"
+        text += "It is current practice itself."
     else:
-        text += f"It scores {lead:.2f} an episode above current practice"
+        text += f"It scores {lead:.2f} points an episode above current practice."
     for chance in results.select(metric="chance_optimal")["estimate"]:  # none in an old record
-        text += f", which has a {chance:.0%} chance of being best, given the noise in the counts"
-    return f"{text}."
+        text += f" Given the noise in the counts, current practice has a {chance:.0%} chance of "
+        text += "being best."
+    return text
 
 
 def _learners(results: Results) -> str:
     """How often one training finds the best policy, and how often the best of 100 does."""
     share = _estimate(results, "q-learning", "share_optimal")
     alpha = results.parameters["alpha"]
-    text = f"At a learning rate of {alpha:g}, Q-learning finds the best policy in {share:.0%} of "
-    text += "single trainings."
+    text = (
+        f"One training of Q-learning, at a learning rate of {alpha:g}, finds the best policy "
+        f"{share:.0%} of the time."
+    )
     if "best_trained" not in results.tables:
         return text
     best = _estimate(results, "optimal", "gain_over_current")
     picked = results.table("best_trained", learner="q-learning")
     hits = (picked["estimate"] > best - 1e-6).groupby(picked["reading"]).mean()
     return (
-        f"{text} The paper keeps its best-trained agent. The best of 100 has that policy "
-        f"{hits['by-training']:.0%} of the time if it is picked by its score in training, and "
-        f"{hits['by-evaluation']:.0%} if by a test afterwards."
+        f"{text} The paper keeps its best training. The best of {AGENTS} finds that policy "
+        f"{hits['by-training']:.0%} of the time if it is picked by its score while training, and "
+        f"{hits['by-evaluation']:.0%} if it is picked by a test afterwards."
     )
 
 
@@ -79,8 +83,8 @@ def found(results: Results) -> None:
     share = _estimate(results, "q-learning", "share_va_no_measure")
     chance = _estimate(results, "optimal", "chance_va_no_measure")
     page.say(
-        f"The paper's Q-learning suggests no measure after verbal aggression. So do {share:.0%} "
-        f"of our single trainings, and the counts give that a {chance:.0%} chance of being best. "
+        f"The paper's Q-learning suggests doing nothing after verbal aggression. So do {share:.0%} "
+        f"of our trainings, and the counts give that a {chance:.0%} chance of being best. "
         "The scores rest on judgements of severity, and no count of incident reports can show that "
         "a measure causes what follows it."
     )
@@ -105,7 +109,7 @@ def briefing(results: Results) -> None:
     self_injury = results.table("measures", state="sib").set_index("measure")["uses"]
     others = self_injury.drop(NO_MEASURE, errors="ignore")
     page.say(
-        "The paper says that after self-injury its own log has no measure most often. The counts "
-        f"here have no measure {self_injury.get(NO_MEASURE, 0):,} times, and “{others.idxmax()}” "
-        f"{others.max():,} times."
+        "In the paper's own log, the commonest response to self-injury is “no measure”: doing "
+        f"nothing. The counts here have it {self_injury.get(NO_MEASURE, 0):,} times, and "
+        f"“{others.idxmax()}” {others.max():,} times."
     )

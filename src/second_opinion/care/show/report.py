@@ -142,8 +142,8 @@ def answer(gate: Gate) -> None:
         page.say(f"There is no answer for {_kinds(unanswered)}: too few clients had each measure.")
     if (share := _in_last_episodes(gate)) > 0.5:
         page.say(
-            f"About {share:.0%} of the incidents were left out because they are a client's last, "
-            "and the log does not show what followed. Export more months if you can.",
+            f"About {share:.0%} of the incidents were left out because they belong to a client's "
+            "last episode, whose end the log does not show. Export more months if you can.",
             lead="A longer log would say more.",
         )
 
@@ -182,7 +182,10 @@ def rewards(gate: Gate) -> None:
     measures = gate.table("measures").drop_duplicates("measure")
     measures = measures.sort_values("reward", ascending=False, kind="stable")
     page.say(f"{points(outcomes, states['reward'])}.", lead="Points for what comes next:")
-    page.say(f"{points(measures['measure'], measures['reward'])}.", lead="Points for the measure:")
+    text = f"{points(measures['measure'], measures['reward'])}."
+    if len(gate.tables["rest"]):
+        text += " Rarer measures are not named; taken together, they get the mean of their points."
+    page.say(text, lead="Points for the measure:")
 
 
 def measures(gate: Gate) -> None:
@@ -282,7 +285,11 @@ def held_out(gate: Gate) -> None:
 @shows
 def other_settings(gate: Gate) -> None:
     """The settings under which the best supported measure is another."""
-    rows = gate.table("settings").merge(gate.table("answer"), on="state", suffixes=("", " now"))
+    answers = gate.table("answer")
+    if (answers["rival"] == "").all():
+        page.say("This cannot be tested, because no kind of aggression has two supported measures.")
+        return
+    rows = gate.table("settings").merge(answers, on="state", suffixes=("", " now"))
     changed = rows[rows["best"] != rows["best now"]]
     steady = rows.loc[~rows["setting"].isin(changed["setting"]), "setting"].unique()
     if len(changed):
@@ -323,5 +330,5 @@ def limits(gate: Gate) -> None:
     page.say(
         f"Whatever fewer than {SMALLEST} clients had is neither named nor advised, though it might "
         "be better.",
-        lead="Rare measures are not judged.",
+        lead="No rare measure is judged alone.",
     )

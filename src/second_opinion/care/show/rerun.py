@@ -13,6 +13,7 @@ from second_opinion.report import style
 from second_opinion.report.page import Page, shows
 
 SETTINGS = {"gamma": "Discount γ", "epsilon": "Exploration ε", "alpha": "Learning rate α"}
+TINY_P = 1e-300  # about the smallest number that a float holds
 
 
 def bands(axes: Axes, table: pd.DataFrame, x: str) -> None:
@@ -24,6 +25,15 @@ def bands(axes: Axes, table: pd.DataFrame, x: str) -> None:
         axes.plot(rows[x], rows["estimate"], marks, color=colour, ms=4, label=style.label(learner))
 
 
+def power_of_ten(value: float) -> str:
+    """A small number as a reader would write it, such as 7.7 × 10⁻²⁶."""
+    digits, exponent = f"{value:.1e}".split("e")
+    if int(exponent) > -3:
+        return f"{value:.2g}"
+    power = "10" + str(int(exponent)).translate(str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹"))
+    return power if digits == "1.0" else f"{digits} × {power}"
+
+
 def _chosen(results: Results, episodes: str) -> str:
     """The settings that our search chose and that the paper's did, as a sentence."""
 
@@ -32,11 +42,12 @@ def _chosen(results: Results, episodes: str) -> str:
 
     ours = results.table("settings", episodes=episodes).set_index("policy")
     paper = published("care_experiment", index_col="episodes")
-    return (
-        f"Our search chose {listed(ours.loc['q-learning'])} for Q-learning, and "
-        f"{listed(ours.loc['sarsa'])} for SARSA. The paper's chose {listed(paper.loc[episodes])} "
-        "for both."
-    )
+    q_learning = listed(ours.loc["q-learning"])
+    sarsa = listed(ours.loc["sarsa"])
+    chosen = f"{q_learning} for Q-learning, and {sarsa} for SARSA"
+    if q_learning == sarsa:
+        chosen = f"{sarsa} for both learners"
+    return f"Our search chose {chosen}. The paper's chose {listed(paper.loc[episodes])} for both."
 
 
 @shows
@@ -88,14 +99,17 @@ def played(results: Results) -> None:
     )
     tukey = results.table("tukey", episodes="all").drop(columns="episodes")
     p = tukey["anova_p"].iloc[0]
-    size = "below 1e-300" if p < 1e-300 else f"of {p:.2g}"
+    size = f"of {power_of_ten(p)}" if p > TINY_P else f"below {power_of_ten(TINY_P)}"
+    if pd.isna(p):
+        size = "that is undefined"
     paper = published("care_experiment", index_col="episodes").loc["all"]
     page.download(
         tukey,
         "tukey",
         f"The ANOVA gives a p-value {size}, and Tukey's test separates {(tukey['p'] < 0.05).sum()} "
-        f"of the 3 pairs. The paper has {paper['anova_p']:.1e}, and "
-        f"{paper['tukey_rejections']:.0f} pairs. To differ is not to be better.",
+        f"of the 3 pairs. The paper has {power_of_ten(paper['anova_p'])}, and "
+        f"{paper['tukey_rejections']:.0f} pairs. That two policies differ does not say that "
+        "the learned one is better.",
     )
 
 
@@ -119,9 +133,13 @@ def variants(results: Results) -> None:
     page.table(
         current.assign(variant=current["variant"].map(names.short)),
         "The current policy's five likeliest variants in "
-        f"{RUN_LENGTH * results.parameters['runs']:,} played episodes.",
+        f"{RUN_LENGTH * results.parameters['runs']:,} played episodes. Each bracket is a step: "
+        "state, measure, next state. As in the paper, va is verbal aggression, po aggression "
+        "against objects, sib self-injury, pp aggression against people, and Tau calm.",
     )
-    page.download(table, "variants", "Those of all three policies, as in its Tables 6 to 8:")
+    page.download(
+        table, "variants", "All three policies' variants, as in the paper's Tables 6 to 8:"
+    )
 
 
 @shows
@@ -145,5 +163,5 @@ def long_episodes(results: Results) -> None:
         f"{results.parameters['min_length']} or more incidents. {_chosen(results, 'long')}",
         digits=2,
     )
-    for name, text in {"played": "Their played returns:", "variants": "Their variants:"}.items():
+    for name, text in {"played": "Their simulated returns:", "variants": "Their variants:"}.items():
         page.download(results.table(name, episodes="long"), f"long-episodes-{name}", text)

@@ -9,12 +9,12 @@ from second_opinion.care.checks.claims import AS_GOOD, MARGIN
 from second_opinion.care.experiment import AGENTS, RUN_LENGTH
 from second_opinion.care.mdp import NO_MEASURE
 from second_opinion.care.show.overview import page_of
-from second_opinion.care.show.rerun import bands
+from second_opinion.care.show.rerun import bands, power_of_ten
 from second_opinion.report import style
 from second_opinion.report.markup import number
 from second_opinion.report.page import shows
 
-TRAININGS = {"given": "as given", "equal starts": "equal starts", "tuned": "our search's"}
+TRAININGS = ("given", "equal starts", "tuned")
 SMALLEST_P = 1e-12
 
 
@@ -23,16 +23,16 @@ def single_trainings(results: Results) -> None:
     """Each learner's regret over many seeds, under three ways of training."""
     table = pd.concat(results.table("regret", training=training) for training in TRAININGS)
     shown = table[["policy", "estimate", "low", "high"]].reset_index(drop=True)
-    shown.insert(1, "settings", table["training"].map(TRAININGS).to_numpy())
-    shown["seeds optimal"] = [f"{share:.1%}" for share in table["optimal"]]
+    shown.insert(1, "settings", table["training"].to_numpy())
+    shown["seeds that find the optimum"] = [f"{share:.1%}" for share in table["optimal"]]
     shown["different policies"] = table["policies"].to_numpy()
     given = results.parameters
     page = page_of(results)
     page.table(
         shown,
-        f"Mean regret over {given['seeds']:,} seeds. The given settings are α = {given['alpha']:g}"
-        f", γ = {given['gamma']:g} and ε = {given['epsilon']:g}; they are also tried with episodes "
-        "that start equally often in every state.",
+        f"The estimate is the mean regret over {given['seeds']:,} seeds; zero is best. The given "
+        f"settings are α = {given['alpha']:g}, γ = {given['gamma']:g} and ε = {given['epsilon']:g}"
+        ", which we also try with equal starts. The tuned ones are those that our search chose.",
         digits=2,
     )
     page.download(results.table("seed_policies"), "seed-policies", "Every policy, with its seeds:")
@@ -54,6 +54,13 @@ def regret_curves(results: Results) -> None:
         f"Mean regret over {curves['seeds'].max()} seeds, with 95% bands: on the left with the "
         "given settings, on the right with decaying rates and no discount. Zero is the optimum.",
         "Regret against training length, with fixed rates and with decaying rates.",
+    )
+    longest = curves[curves["episodes"] == curves["episodes"].max()]
+    regret = longest[longest["policy"] == "q-learning"].set_index("rates")["estimate"]
+    page_of(results).say(
+        f"After {curves['episodes'].max():,} episodes, Q-learning's mean regret is "
+        f"{number(regret['fixed rates'], 2)} with fixed rates, and "
+        f"{number(regret['decaying rates'], 2)} with decaying ones."
     )
 
 
@@ -88,8 +95,8 @@ def best_trained(results: Results) -> None:
     )
     page.table(
         pd.DataFrame(rows),
-        f"Does the best agent come within {MARGIN:g} of the current policy? The number of repeats "
-        "that give each answer, when each is judged alone by its 95% interval.",
+        f"Does the best agent's return come within {MARGIN:g} of the current policy's? Each repeat "
+        "is judged alone, by its 95% interval, and the table counts their answers.",
     )
     page.download(picked, "best-trained", "Each repeat's policy:")
 
@@ -103,8 +110,8 @@ def readings(results: Results) -> None:
         verbal = picked.loc[picked["learner"] == "q-learning", "va"] == NO_MEASURE
         self_injury = picked.loc[picked["learner"] == "sarsa", "sib"] == NO_MEASURE
         page_of(results).say(
-            f"the two agents differ from current practice in a median of {differences:g} of their "
-            f"eight measures. Q-learning suggests no measure after verbal aggression in "
+            f"the two agents together differ from current practice in a median of {differences:g} "
+            "of their eight choices. Q-learning suggests “no measure” after verbal aggression in "
             f"{verbal.mean():.0%} of repeats, and SARSA after self-injury in "
             f"{self_injury.mean():.0%}.",
             lead=f"Picked {reading.replace('-', ' ')},",
@@ -117,19 +124,22 @@ def p_values(results: Results) -> None:
     three = results.table("p_values", test="three")
     pair = results.table("p_values", test="rival")
     figure, axes = style.subplots(figsize=(6.4, 3.2))
-    curves = [(three, "The three policies", style.RED), (pair, "Current and rival", style.BLUE)]
+    curves = [
+        (three, "Current and the two learners", style.PURPLE),
+        (pair, "Current and its near copy", style.BLUE),
+    ]
     for curve, name, colour in curves:
         axes.plot(curve["runs"], curve["p"].clip(lower=SMALLEST_P**2), color=colour, label=name)
     axes.axhline(0.05, color=style.BLACK, lw=0.8, ls="--", label="p = 0.05")
     axes.set(xscale="log", xlabel=f"Simulated runs of {RUN_LENGTH} episodes")
     axes.set(yscale="log", ylabel="The ANOVA's p-value", ylim=(SMALLEST_P, 10))
     axes.xaxis.set_major_formatter("{x:,.0f}")
-    axes.yaxis.set_major_formatter("{x:g}")
+    axes.yaxis.set_major_formatter(lambda p, _: power_of_ten(p))
     axes.minorticks_off()
     figure.legend(loc="outside upper center", ncols=3)
     page_of(results).figure(
         figure,
-        "The p-value as the simulation runs on, with not one new incident observed. The rival's "
+        "The p-value as the simulation runs on, with not one new incident observed. The copy's "
         f"exact return differs from the current policy's by {number(abs(pair['gap'].iloc[0]))}.",
         "Two curves of the p-value against the number of simulated runs, on logarithmic axes.",
     )
