@@ -80,6 +80,11 @@ def _count(client: np.ndarray) -> int:
     return len(np.unique(client))
 
 
+def _calm_followed(episodes: Episodes) -> np.ndarray:
+    _, _, following = np.unravel_index(episodes.step, episodes.shape)
+    return following == len(episodes.states)
+
+
 def _band(probability: float) -> float:
     return min(np.floor(probability * BANDS), BANDS - 1) / BANDS
 
@@ -167,7 +172,7 @@ def _measures(episodes: Episodes, advice: Advice, values: np.ndarray) -> pd.Data
     """Each measure in each state: how often calm followed, and whether it beats the usual one."""
     mdp = episodes.mdp
     clients = clients_by_measure(episodes)
-    calm = episodes.step % episodes.shape[2] == len(episodes.states)
+    calm = _calm_followed(episodes)
     calm_clients = clients_by_measure(
         replace(episodes, client=episodes.client[calm], step=episodes.step[calm])
     )
@@ -243,7 +248,7 @@ def _held_out(episodes: Episodes, draws: int, seed: int) -> pd.DataFrame:
     train, test = (episodes.of_clients(half) for half in np.array_split(clients, 2))
     advice = advise(train)
     behind = clients_by_measure(test)
-    calm = test.step % test.shape[2] == len(test.states)
+    calm = _calm_followed(test)
     with_each_outcome = min(_count(test.client[calm]), _count(test.client[~calm]))
 
     used = advice.available | (test.mdp.uses > 0)
@@ -259,10 +264,8 @@ def _held_out(episodes: Episodes, draws: int, seed: int) -> pd.DataFrame:
             drawn[name].append(exact_return(stack, policy))
 
     differ = advice.best != advice.usual
-    fewest = {
-        "usual": behind[differ].min(initial=with_each_outcome),
-        "logged": min(with_each_outcome, clients_by_measure(train).max(), behind.max()),
-    }
+    least = min(with_each_outcome, clients_by_measure(train).max(), behind.max())
+    fewest = {"usual": behind[differ].min(initial=least), "logged": least}
     rows = []
     for rival in ("usual", "logged"):
         leads = np.concatenate(drawn["best"]) - np.concatenate(drawn[rival])
@@ -275,7 +278,7 @@ def _held_out(episodes: Episodes, draws: int, seed: int) -> pd.DataFrame:
                 "low": low,
                 "high": high,
                 "clients": test.n_clients,
-                "fewest": min(fewest[rival], fewest["logged"]),
+                "fewest": fewest[rival],
             }
         )
     return pd.DataFrame(rows)

@@ -181,12 +181,15 @@ def many_seeds(source: Arguments, settings: Arguments, seeds: int, seed: int) ->
     given = Settings(**settings)
 
     def policies(mdp: MDP) -> pd.DataFrame:
-        return pd.concat(stability.seed_policies(mdp, x, given, seeds, seed) for x in LEARNERS)
+        return pd.concat(
+            stability.seed_policies(mdp, learner, given, seeds, seed) for learner in LEARNERS
+        )
 
     found = policies(data.mdp)
     regrets = stability.regret_table(found)
     from_equal_starts = stability.regret_table(policies(data.mdp.with_equal_starts()))
-    no_measure = found["seeds"].where(found["va"] == NO_MEASURE, 0).groupby(found["policy"]).sum()
+    doing_nothing = found["seeds"].where(found["va"] == NO_MEASURE, 0)
+    no_measure = doing_nothing.groupby(found["policy"]).sum()
     rows = _rows(
         data.cohort,
         regret=regrets,

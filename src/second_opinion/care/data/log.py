@@ -252,7 +252,8 @@ def _listed(table: Table, column: str, cells: pd.Series, measures: Mapping[str, 
     # Each distinct cell is split once, unless all of it is a label. Its index is its first row.
     distinct = cells.drop_duplicates()
     lines = distinct.str.replace(_SEPARATOR, "\n", regex=True)
-    parts = distinct.where(_is_among(distinct, measures), lines).str.split("\n").explode()
+    is_label = _is_among(distinct, measures)
+    parts = distinct.where(is_label, lines).str.split("\n").explode()
     labels = _matched(table, column, parts, measures).fillna("")
     listed = pd.Series(
         [tuple(filter(None, dict.fromkeys(cell))) for _, cell in labels.groupby(level=0)],

@@ -25,7 +25,7 @@ def timeline(gap_days: float) -> None:
         axes.annotate(ending, end, (10, -3), textcoords="offset points")
     measures = incidents["measure"].replace("", "(missing)").map(short)
     axes.set_yticks(incidents.index, incidents["aggression"].map(KINDS) + ": " + measures)
-    axes.set(xlabel="Days", xlim=(-2, 1.25 * days.max() + 2), ylim=(len(days) - 0.4, -0.6))
+    axes.set(xlabel="Days", xlim=(-2, 1.35 * days.max() + 2), ylim=(len(days) - 0.4, -0.6))
     axes.grid(visible=False, axis="x")
     Page("simulated").figure(
         figure,

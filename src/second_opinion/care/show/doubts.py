@@ -63,7 +63,7 @@ def coverage(results: Results) -> None:
     Page("simulated").table(
         table.drop(columns="n"),
         f"The estimate is the share of {table['n'].max():,} logs of the paper's size whose 95% "
-        "interval holds the true return; it should be near 0.95. Width is those intervals' mean.",
+        "interval holds the true return; it should be near 0.95. The width is also a mean.",
     )
 
 
@@ -80,7 +80,7 @@ def held_out(results: Results) -> None:
         "best policy on the training half.",
         digits=2,
     )
-    text = "Every policy on one of the logs:"
+    text = "Every policy, judged on one log:"
     page.download(results.table("held_out"), "held-out", text)
 
 

@@ -84,7 +84,7 @@ def found(results: Results) -> None:
     chance = _estimate(results, "optimal", "chance_va_no_measure")
     page.say(
         f"The paper's Q-learning suggests doing nothing after verbal aggression. So do {share:.0%} "
-        f"of our trainings, and the counts give that a {chance:.0%} chance of being best. "
+        f"of our single trainings, and the counts give that a {chance:.0%} chance of being best. "
         "The scores rest on judgements of severity, and no count of incident reports can show that "
         "a measure causes what follows it."
     )

@@ -140,7 +140,8 @@ def answer(gate: Gate) -> None:
     unanswered = kinds[~kinds["state"].isin(rows["state"])]
     if len(unanswered):
         page.say(f"There is no answer for {_kinds(unanswered)}: too few clients had each measure.")
-    if (share := _in_last_episodes(gate)) > 0.5:
+    share = _in_last_episodes(gate)
+    if share > 0.5:
         page.say(
             f"About {share:.0%} of the incidents were left out because they belong to a client's "
             "last episode, whose end the log does not show. Export more months if you can.",
@@ -174,8 +175,8 @@ def rewards(gate: Gate) -> None:
     """The points by which episodes are scored."""
 
     def points(names: pd.Series, values: pd.Series) -> str:
-        pairs = zip(names, values, strict=True)
-        return "; ".join(f"{name} {f'{value:zg}'.replace('-', '−')}" for name, value in pairs)
+        signed = [f"{value:zg}".replace("-", "−") for value in values]
+        return "; ".join(f"{name} {value}" for name, value in zip(names, signed, strict=True))
 
     states = gate.table("states")
     outcomes = states["state"].map(state_name)

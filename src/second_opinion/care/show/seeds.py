@@ -60,7 +60,7 @@ def regret_curves(results: Results) -> None:
     page_of(results).say(
         f"After {curves['episodes'].max():,} episodes, Q-learning's mean regret is "
         f"{number(regret['fixed rates'], 2)} with fixed rates, and "
-        f"{number(regret['decaying rates'], 2)} with decaying ones."
+        f"{number(regret['decaying rates'], 2)} with decaying ones and no discount."
     )
 
 
