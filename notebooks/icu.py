@@ -95,8 +95,8 @@ show.cohort_flow(results)
 
 # %% [markdown]
 # Patients are [split](../book/methods.py#split-by-patient) three ways. Models learn from the
-# training part, the validation part chooses among them, and the test part is only scored. For
-# mortality the split is repeated, and a score is the mean over the splits. So it rests on more test
+# training part, the validation part chooses among them, and the test part is only scored. The
+# recorded study repeats the split for mortality, and averages the scores. So they rest on more test
 # stays than one split holds.
 
 # %%
@@ -328,9 +328,9 @@ show.agreement(logits.sigmoid(), fast_risks)
 # weighting of its earlier states; T-LSTM, whose memory fades with time; and SAnD, which uses
 # attention alone. None can see a later hour.
 #
-# For mortality, each model tries two values of one setting, and keeps the one that does better on
-# the validation patients. It is then trained from several random starts, or
-# [seeds](../book/reference/glossary.md#term-Seed); each training is a *fit*. You can
+# For mortality, the recorded study tries two values of one setting for each model, and keeps the
+# one that does better on the validation patients. It then trains the model from several random
+# starts, or [seeds](../book/reference/glossary.md#term-Seed); each training is a *fit*. You can
 # [enter a model of your own](../book/own-data/models.md#add-it-to-the-book).
 
 # %%
@@ -346,7 +346,8 @@ show.chosen_settings(results)
 #   is ranked above one without. Guessing scores 0.5.
 # - [AUPRC](../book/reference/glossary.md#term-AUPRC) is the area under the curve of *precision*,
 #   the share of alarms that are right, against *recall*, the share of events caught. Guessing
-#   scores the outcome's frequency. As in the paper, the area is summed in trapezoids.
+#   scores the outcome's frequency. As in the benchmark that the paper follows, the area is summed
+#   in trapezoids.
 # - [min(Re, P+)](../book/reference/glossary.md#term-min-Re-P) is the highest level that recall and
 #   precision reach together.
 
@@ -384,9 +385,10 @@ show.calibration_curves(results, "sepsis")
 
 # %% [markdown]
 # The paper's Table 2 seems to fit a straight line through such a curve, though its main text does
-# not say how. We judge its claim by our reading of that fit, the **line slope**, which is ideally
-# 1. We add the two usual measures. The **logistic slope** is below 1 if risks are too extreme.
-# Calibration **in the large** is below 0 if they are too high on average.
+# not say how. We judge its claim by our reading of that fit, the **line slope**. A perfect model's
+# is 1, as is its **logistic slope**, the usual measure, which falls below 1 if risks are too
+# extreme. We also add calibration **in the large**, which is below 0 if they are too high on
+# average.
 #
 # Under the table are the first *verdicts*. Each card sets a claim of the paper, or a question of
 # ours, beside our result, and links to the rule that judged it.
@@ -447,7 +449,8 @@ report.verdicts(results, "do-the-agents-matter")
 # every single choice is a toss of that die, and 0 that every choice is certain.
 #
 # The table and the verdicts are for the epoch that validation chose, while the figure follows every
-# epoch.
+# epoch. One verdict asks how much a patient's risk would vary if we drew the skips when predicting,
+# as the authors do.
 
 # %%
 show.skips(results)
@@ -542,8 +545,8 @@ show.authors_settings()
 # The paper and its code differ in places. In two, we follow the code:
 #
 # - **Mixing.** The paper adds $\lambda h_{t-1}$ to the mean of the chosen states. Equation 4 is the
-#   code's rule, to which the values of $\lambda$ belong. Our *paper mix* variant uses
-#   $\lambda = 0.25$ instead, since 1 would double the state every hour.
+#   code's rule, to which the values of $\lambda$ belong. Our *paper mix* variant tries the paper's
+#   rule with $\lambda = 0.25$, since 1 would double the state every hour.
 # - **The agents' loss.** The paper sums log-probabilities over earlier steps, and gives entropy a
 #   weight of 1. Equation 9 takes each step alone, with $\beta = 0.01$.
 #

@@ -33,8 +33,8 @@ def scaled(table, **factors):
     [
         ({}, {"hours": 1 / 24}, "different units"),
         ({"los_hours": 60, "death_hour": 60}, {}, "different units"),
-        ({"death_hour": 1 / 24}, {}, "'death_hour'.* in days"),
-        ({"death_hour": 60}, {}, "'death_hour'.* in minutes"),
+        ({"death_hour": 1 / 24}, {}, "'death_hour'.* different units"),
+        ({"death_hour": 60}, {}, "'death_hour'.* different units"),
         ({"los_hours": 1 / 24, "death_hour": 1 / 24}, {"hours": 1 / 24}, "'los_hours'.* in days"),
     ],
 )

@@ -76,7 +76,7 @@ def test_the_words_under_a_figure_name_the_leads_that_are_clear_of_zero():
     for metric in ("auprc_lead", "auroc_lead"):
         rows += [(model, metric, *lead) for model, lead in leads.items()]
     text = shown(show.leads, results(rows), "mortality").text
-    assert "wholly above 0 against LR, and wholly below 0 against SAnD." in text
+    assert "wholly above 0 against “LR”, and wholly below 0 against “SAnD”." in text
 
 
 def test_a_table_that_holds_published_values_is_not_marked_as_our_data():

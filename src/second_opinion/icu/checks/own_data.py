@@ -76,9 +76,10 @@ def analyse(
     for path in (first, other):
         require_folder(path)
     cohort = load_cohort(first, benchmark=benchmark, **vars(options_for(first, other, options)))
-    unread = {path: files for path in (first, other) if (files := unread_files(path))}
+    unread = {path: unread_files(path) for path in (first, other)}
     for path, files in unread.items():
-        tell(f"In {path}, these are not read: {', '.join(files)}.")
+        if files:
+            tell(f"In {path}, these are not read: {', '.join(files)}.")
     names = list(dict.fromkeys(tasks or task_names(cohort)))
     experiments = _large_enough(cohort, names, protocol)
     if profile == "quick" and not effort.get("patience"):
@@ -90,7 +91,7 @@ def analyse(
         second = second_cohort(other, experiments, benchmark, options_for(other, first, options))
 
     gate = Gate()
-    _release_cohort(gate, cohort, names, experiments, second, first in unread)
+    _release_cohort(gate, cohort, names, experiments, second, bool(unread[first]))
     meanings = meds.descriptions(first) if cohort.source == "meds" else {}
     exported = []
     for experiment in experiments:
@@ -186,7 +187,7 @@ def _release_task(
 ) -> None:
     """One task's tables: for the test patients of the ``first`` cohort, and any ``second``."""
     name = run.task.name
-    best = max(run.fits, key=lambda model: np.mean([fits[0].score for fits in run.fits[model]]))
+    best = max(run.fits, key=lambda model: _validation_score(run, model))
     for which, (experiment, predictions) in tested.items():
         evidence.release(gate, f"{name}/{which}", experiment, predictions, best)
 
@@ -210,6 +211,11 @@ def _release_task(
     variables["variable"] = variables["variable"].map(lambda code: meanings.get(code, code))
     digits = evidence.digits(run.cohort, run.task, run.task.samples_of(run.splits[0].test))
     gate.release(f"{name}/variables", variables, "patients", digits=digits)
+
+
+def _validation_score(run: Run, model: str) -> float:
+    """The mean over the splits of the first seed's score on the validation patients."""
+    return float(np.mean([by_seed[0].score for by_seed in run.fits[model]]))
 
 
 def _converged(run: Run, model: str) -> bool:

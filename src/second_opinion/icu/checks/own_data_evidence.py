@@ -20,8 +20,13 @@ INTERVAL = ["estimate", "low", "high"]
 SHOWN = {kind: metrics[:2] for kind, metrics in METRICS.items()} | {"multiclass": ("kappa",)}
 MOST_DIGITS = 3
 CALIBRATION = ("calibration_slope", "calibration_intercept")
-GROUPINGS = {"sex": "Sex", "age": "Age", "icu_type": "Unit", "ethnicity": "Ethnicity"}
-GROUPINGS |= {"hospital": "Hospital"}
+GROUPINGS = {
+    "sex": "Sex",
+    "age": "Age",
+    "icu_type": "Unit",
+    "ethnicity": "Ethnicity",
+    "hospital": "Hospital",
+}
 
 
 def people(cohort: Cohort, task: Task, samples: np.ndarray) -> dict[str, int]:

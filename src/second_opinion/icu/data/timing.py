@@ -28,7 +28,7 @@ _OTHER_UNIT = 12
 #: Programs write a date that has no time as midnight, noon or 23:59. These are minutes of the day.
 _STAMPS = (0, 12 * 60, 24 * 60 - 1)
 _ONLY_DATES = (
-    "it holds dates without clock times, or with one stamp, which would move events by hours",
+    "it holds dates without clock times, or all at noon or 23:59, which would move events",
     "Export it with its hours and minutes",
 )
 
@@ -146,7 +146,7 @@ def since_admission(
             raise table.error(None, "time", cause, remedy)
     hours = (rows["time"] - stays["intime"].to_numpy()[rows["stay"]]) / HOUR
     # Admissions may really be at midnight, but then their measurements begin soon after.
-    first = hours[hours >= 0].groupby(rows["stay"][hours >= 0].to_numpy()).min()
+    first = hours.where(hours >= 0).groupby(rows["stay"].to_numpy()).min()
     if _only_dates(stays["intime"]) and first.median() > 6:
         raise stays_table.error(None, "intime", *_ONLY_DATES)
     return hours
@@ -222,10 +222,9 @@ def _check_deaths_unit(table: Table, stays: pd.DataFrame, end: pd.Series) -> Non
     """Refuse times of death that are far from the stays' ends. After discharge, any may be true."""
     ratio = _column(stays, "death_hour") / end
     in_hospital = _column(stays, "mortality") == 1
-    remedy = "Give hours since ICU admission"
-    if _typical(ratio) < 1 / _OTHER_UNIT:
-        cause = "most deaths come in the first twelfth of the stay, so it seems to be in days"
-        raise _error(table, None, "death_hour", cause, remedy)
-    if "los_hours" in stays and _typical(ratio[in_hospital]) > _OTHER_UNIT:
-        cause = "most deaths come after twelve times the stay, so it seems to be in minutes"
-        raise _error(table, None, "death_hour", cause, remedy)
+    if _typical(ratio) < 1 / _OTHER_UNIT or _typical(ratio[in_hospital]) > _OTHER_UNIT:
+        cause = (
+            "most deaths are over twelve times earlier or later than the ends of their stays, so "
+            "the two seem to be in different units"
+        )
+        raise _error(table, None, "death_hour", cause, "Give every time in hours since admission")

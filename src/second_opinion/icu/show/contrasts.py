@@ -27,11 +27,12 @@ def _label(model: str) -> str:
 
 def _where_intervals_lie(leads: pd.DataFrame) -> str:
     """Which of one metric's intervals are clear of 0, as a sentence."""
-    sides = {"above": leads.model[leads.low > 0], "below": leads.model[leads.high < 0]}
+    names = leads.model.map(_label).map("“{}”".format)
+    sides = {"above": names[leads.low > 0], "below": names[leads.high < 0]}
     clauses = [
-        f"wholly {side} 0 against {listed(list(map(_label, models)))}"
-        for side, models in sides.items()
-        if len(models)
+        f"wholly {side} 0 against {listed(list(rivals))}"
+        for side, rivals in sides.items()
+        if len(rivals)
     ]
     metric = name(leads.metric.iloc[0])
     if not clauses:

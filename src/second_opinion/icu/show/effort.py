@@ -16,7 +16,7 @@ def _choices(fits: pd.DataFrame) -> str:
     counts = fits.drop_duplicates("split")["value"].value_counts()
     if counts.empty:
         return "–"
-    return ", ".join(f"{chosen:g} in {splits}" for chosen, splits in counts.items())
+    return "; ".join(f"{chosen:g} in {splits}" for chosen, splits in counts.items())
 
 
 @shows

@@ -39,12 +39,13 @@ def write_audit(audit: Audit, folder: Path) -> None:
     # Dr. Agent's variants are controls, not rivals, so they are in the download alone.
     rivals = audit.leads[~audit.leads["model"].str.startswith("dr-agent/")]
     auroc = rivals[rivals["metric"] == "auroc"]
-    ahead, behind = (auroc["low"] > 0).sum(), (auroc["high"] < 0).sum()
+    ahead = (auroc["low"] > 0).sum()
+    behind = (auroc["high"] < 0).sum()
     page = report.Page("real")
     with report.document.writing(folder, TITLE):
         page.say(
-            f"Of {len(auroc)} recorded models, yours is ahead of {ahead} and behind {behind}; the "
-            f"data cannot tell it from the other {len(auroc) - ahead - behind}. This rests on "
+            f"Of {len(auroc)} recorded models, yours is clearly ahead of {ahead}, and clearly "
+            f"behind {behind}. This rests on "
             f"{scores['n'].iloc[0]:,} test stays, with {scores['events'].iloc[0]:,.0f} deaths.",
             lead=f"Your AUROC is {_text(scores.loc['auroc'])}.",
         )

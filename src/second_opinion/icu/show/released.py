@@ -20,7 +20,7 @@ def released_weights(results: Results) -> None:
             {
                 "task": f"{name(shown.task)}: {name(shown.headline)}",
                 "patients": task["patients"],
-                "trained on": task["trained_on"],
+                "of whom in training": task["trained_on"],
                 "least entropy": min(task[f"entropy_{agent}"] for agent in AGENT_COLOURS),
                 "score": shown.row(RELEASED, shown.headline).estimate,
                 "lead over dice": value(shown.row(f"{RELEASED}-dice", f"{shown.headline}_lead")),

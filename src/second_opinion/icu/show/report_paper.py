@@ -5,14 +5,12 @@ import pandas as pd
 from second_opinion.audit.disclosure import Gate
 from second_opinion.icu.checks.claims import FEWEST_SAMPLES
 from second_opinion.icu.checks.own_data_evidence import MOST_DIGITS
-from second_opinion.icu.show.report import METRICS, TASKS, heading, intervals, page
+from second_opinion.icu.show import names
+from second_opinion.icu.show.report import TASKS, heading, intervals, page
 from second_opinion.report import shows, style
 
-NAMES = METRICS | {
-    "min_re_p": "min(Re, P+)",
-    "weighted_auroc": "weighted AUROC",
-    "mse": "MSE",
-    "mape": "MAPE",
+NAMES = names.NAMES | {
+    "kappa": "kappa",
     "line_slope": "slope",
     "line_intercept": "intercept",
     "skip_mean/primary": "primary agent, mean",
@@ -45,7 +43,7 @@ def beside_the_paper(gate: Gate) -> None:
     heading("Beside the paper", level=2)
     _verdicts(gate)
     cells = gate.tables["paper/tables"]
-    number = cells["metric"].str[:5].map({"line_": 2, "skip_": 3}).fillna(1).astype(int)
+    number = cells["metric"].map(_table_number)
     if (cells["digits"] < MOST_DIGITS).any():
         page.say("min(Re, P+) is left out: with so few test patients, it would show their counts.")
     for table, caption in CAPTIONS.items():
@@ -53,6 +51,15 @@ def beside_the_paper(gate: Gate) -> None:
             rows = cells[(number == table) & (cells["task"] == task)]
             if len(rows):
                 _table(rows, caption.format(task=name.lower()))
+
+
+def _table_number(metric: str) -> int:
+    """Which of the paper's tables holds a metric."""
+    if metric.startswith("line_"):
+        return 2
+    if metric.startswith("skip_"):
+        return 3
+    return 1
 
 
 @shows

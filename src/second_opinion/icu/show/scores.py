@@ -29,7 +29,7 @@ def beside_the_paper(
     table = table.assign(**{f"paper's {name(metric)}": [number(x, digits) for x in printed]})
     caption += (
         f" Our columns are {kind_of_data(shown.cohort)} data. The last is published, from "
-        "MIMIC-III, so compare its order of the models, not its level."
+        "the different patients of MIMIC-III, so its level may differ."
     )
     Page("mixed").table(table, caption)
 
@@ -43,8 +43,8 @@ def discrimination(results: Results, task: str) -> None:
     caption = f"{shown.title}, with 95% intervals from {shown.size}."
     beside_the_paper(shown, table, caption, shown.headline, 4)
     scores = shown.rows(shown.models, metric=shown.headline).set_index("model").estimate
-    highest, lowest = style.label(str(scores.idxmax())), style.label(str(scores.idxmin()))
-    shown.page.say(f"In {name(shown.headline)}, {highest} is highest and {lowest} is lowest.")
+    highest = style.label(str(scores.idxmax()))
+    shown.page.say(f"The highest {name(shown.headline)} is that of {highest}.")
 
 
 def _compact(rows: pd.DataFrame, source: str) -> pd.DataFrame:
