@@ -5,8 +5,9 @@
 # pacemaker that makes a failing heart's chambers beat together. About a third of recipients do not
 # improve. Hu et al. (*PLOS ONE*, 2019) trained a model on the records and notes of 990 recipients,
 # to flag before the implant those who will have *reduced benefit*: a weaker heart, or death within
-# 18 months. They report that it finds a quarter of them, and that 79% of its flags are right: its
-# [precision](../book/reference/glossary.md#term-Precision). **How far can that result be trusted?**
+# 18 months. They report that it finds a quarter of them, and that its
+# [precision](../book/reference/glossary.md#term-Precision), the share of its flags that are right,
+# is 79%. **How far can that result be trusted?**
 
 # %% tags=["parameters"]
 cohort = "simulated"  # the path of a folder of your own tables builds a report instead
@@ -28,9 +29,11 @@ from second_opinion import crt, report
 from second_opinion.crt import show
 
 results = crt.STUDY.results(
-    cohort=cohort, recipients=recipients, notes=notes, models=models, beta=beta,
-    dimensions=dimensions, repeats=repeats, control_repeats=control_repeats, seed=seed,
-    real_patients=real_patients, real_models=real_models, studies=studies, real_notes=real_notes,
+    cohort=cohort, recipients=recipients, notes=notes, seed=seed,
+    models=models, beta=beta, dimensions=dimensions,
+    repeats=repeats, control_repeats=control_repeats,
+    real_patients=real_patients, real_models=real_models,
+    studies=studies, real_notes=real_notes,
 )  # fmt: skip
 report.notice(results)
 show.found(results)
@@ -49,12 +52,12 @@ show.found(results)
 #
 # Each simulated patient has two hidden states: *frailty*, and the *reserve* that pacing can
 # recover. They drive the outcome, and leave noisy traces in the codes, labs and notes. The
-# simulator aims at the paper's cohort and its Table 2, and was never adjusted towards its scores.
+# simulator aims to match the paper's patients, and was never adjusted towards its scores.
 # **It tests the method, and says nothing about patients.**
 #
-# The simulated results come from a hospital of the paper's size, which `simulate_hospital` makes
-# from the parameters above. The code on this page runs on a small one, so that you can edit it and
-# see the effect in seconds.
+# There are two simulated hospitals. Our results come from the *full* one, which by default has the
+# paper's size. The code on this page runs on a *small* one, so that you can edit it and see the
+# effect in seconds. Here we make the small one, read its tables and select its patients.
 
 # %%
 hospital = crt.simulate_hospital(recipients=600, notes=4, seed=0)
@@ -71,15 +74,15 @@ study = crt.build_cohort(records, end)
 # the guidelines use to select patients:
 #
 # - [QRS duration](../book/reference/glossary.md#term-QRS-duration): how long each beat's signal
-#   takes to cross the heart, on an ECG.
+#   takes to cross the heart, on an electrocardiogram (ECG).
 # - Left bundle branch block ([LBBB](../book/reference/glossary.md#term-LBBB)): a fault in that
 #   signal's path, which pacing can bypass.
 # - Sinus rhythm: the heart's normal rhythm.
 # - [NYHA class](../book/reference/glossary.md#term-NYHA-class): the New York Heart Association's
 #   grade of symptoms, from I to IV.
 #
-# `with_findings` read these from every note. Its rules have to tell a measurement from a goal, a
-# denial, an earlier result, or the right ventricle's RVEF.
+# `with_findings` reads these five *findings* from every note. Its rules have to tell a measurement
+# from a goal, a denial, an earlier result, or the right ventricle's ejection fraction (RVEF).
 
 # %%
 passage = (
@@ -99,8 +102,10 @@ show.findings(passage, crt.extract_findings(passage))
 show.timeline(records, study)
 
 # %% [markdown]
-# A patient is excluded if the records end within 18 months of the implant, if there is no baseline,
-# or if they survive with no follow-up. In the full hospital, that leaves:
+# A patient is excluded if the *extract*, our copy of the records, ends within 18 months of the
+# implant; if there is no baseline; or if they survive with no follow-up. Here is the full hospital.
+# The card under it is one of the paper's claims, with our verdict. It links to
+# [Findings](../book/findings.py), which gives the rule or the reason.
 
 # %%
 show.flow(results)
@@ -112,6 +117,7 @@ report.verdicts(results, "the-cohort")
 # The records become one row for each patient. Four kinds of classifier compete on four fifths of
 # the rows, and the winner is scored on the rest. The split is at random,
 # [by patient](../book/methods.py#split-by-patient), and keeps each outcome's share on both sides.
+# The sections below explain each box.
 
 # %%
 show.diagram()
@@ -136,14 +142,14 @@ def reduced_benefit(lvef, implant, death, end):
     after = lvef[implant + pd.DateOffset(months=6) : horizon]
     if horizon > end or before.empty:
         return np.nan
-    if death <= horizon:  # dead by 18 months
-        return 1
+    if death <= horizon:
+        return 1  # dead by 18 months
     if after.empty:
         return np.nan
     distance = abs(after.index - (implant + pd.DateOffset(months=12)))
     baseline = before.iloc[-1]  # b
     follow_up = after.iloc[distance.argmin()]  # f
-    return int(follow_up < baseline)
+    return int(follow_up < baseline)  # 1 if f < b, and 0 otherwise
 
 
 # %% [markdown]
@@ -169,14 +175,16 @@ show.agreement(listed, study.patients["reduced_benefit"], "outcomes")
 # A feature is a number that the model may use, and comes from before the implant day only.
 #
 # - **Demographics:** age, sex and race.
-# - **Diagnoses:** each code, and every level above it in the
-#   [CCS](../book/reference/glossary.md#term-CCS) hierarchy.
+# - **Diagnoses:** each code, and every broader category that holds it in the Clinical
+#   Classifications Software ([CCS](../book/reference/glossary.md#term-CCS)).
 # - **Medications:** each drug and its classes.
-# - **Encounters:** type, length of stay and number of diagnoses of the last five, and their means.
+# - **Encounters:** the type, length and number of diagnoses of the last five visits or stays, and
+#   their means.
 # - **Labs:** for each test, how many results, how many abnormal, the latest and its trend.
 # - **Cardiology:** the five findings from text, each with its latest value and trend.
 #
-# The paper's final model reads these, and bigrams from the notes.
+# The paper's final model reads these, and the bigrams of the next section. We make them for the
+# small hospital, and set its test patients aside.
 
 # %%
 past = crt.before_implant(records, study)
@@ -195,8 +203,8 @@ show.features(results)
 #
 # $$\mathrm{LMI}(w, l) = p(w, l) \log \frac{p(l \mid w)}{p(l)}.$$
 #
-# It is large for a bigram that is both common, and much more common with that outcome. We keep the
-# top 100 for each outcome, and the feature is $\log(1 + \text{count})$.
+# Each $p$ is a share of those counts. LMI is large for a bigram that is both common, and much more
+# common with that outcome.
 
 # %% tags=["method"]
 import re
@@ -221,11 +229,12 @@ def lmi(notes, outcomes):
     joint = counts / counts.sum(axis=None)  # p(w, l)
     given = counts.div(counts.sum(axis=1), axis=0)  # p(l | w)
     prior = joint.sum()  # p(l)
-    return xlogy(joint, given / prior)  # x log(y), and 0 where x is 0
+    return xlogy(joint, given / prior)  # LMI; xlogy(x, y) is x log(y), or 0 if x is 0
 
 
 # %% [markdown]
-# LMI looks at the outcome, so it may see only the training patients.
+# LMI looks at the outcome, so it may see only the training patients. With so few notes, expect some
+# bigrams to rank high by chance.
 
 # %%
 known = study.patients["reduced_benefit"].iloc[train].astype(int)
@@ -239,9 +248,10 @@ show.agreement(scores[scores > 0], library, "bigrams that go with reduced benefi
 # ### Note vectors
 #
 # The paper describes a second use of the notes, though it does not list it among its final model's
-# inputs. word2vec learns a vector $e_w$ for each word, such that words used alike get similar
-# vectors. A note's vector $v$ averages them, weighting each word by its count $\mathrm{tf}_w$ and
-# by its rarity. If $n_w$ of the $n$ training notes hold the word, then
+# inputs. A small neural network, word2vec, learns a vector $e_w$ for each word, such that words
+# used alike get similar vectors. A note's vector $v$ averages them. Each word is weighted by its
+# count in the note, the *term frequency* $\mathrm{tf}_w$, and by its rarity, the *inverse document
+# frequency* $\mathrm{idf}_w$. If $n_w$ of the $n$ training notes hold the word, then
 #
 # $$\mathrm{idf}_w = 1 + \log \frac{1 + n}{1 + n_w},$$
 #
@@ -254,14 +264,14 @@ def inverse_frequencies(notes, vocabulary):
     """idf of each word of the vocabulary."""
     held = pd.Series([word for note in notes for word in set(words_of(note))])
     holding = held.value_counts().reindex(vocabulary, fill_value=0)  # n_w
-    return 1 + np.log((1 + len(notes)) / (1 + holding))
+    return 1 + np.log((1 + len(notes)) / (1 + holding))  # idf_w
 
 
 def note_vector(note, idf, vectors):
     """v, from a table of vectors with a row e_w for each word."""
     tf = pd.Series(words_of(note)).value_counts().reindex(vectors.index, fill_value=0)
     weights = tf * idf
-    return weights @ vectors / weights.sum()
+    return weights @ vectors / weights.sum()  # v
 
 
 # %% [markdown]
@@ -285,20 +295,24 @@ show.agreement(mean, pd.Series(library[0]), "numbers of the vector")
 #
 # A flag could deny someone a device that would have helped. So the paper favours precision $P$, the
 # share of flags that are right, over [recall](../book/reference/glossary.md#term-Recall) $R$, the
-# share of reduced benefit that is flagged. Its score is
+# share of patients with reduced benefit who are flagged. Its score is
 # [Fβ](../book/reference/glossary.md#term-Fβ):
 #
 # $$F_\beta = \frac{(1 + \beta^2) P R}{\beta^2 P + R}, \qquad \beta = 0.1.$$
 #
 # The classifiers are logistic regression ([LR](../book/reference/glossary.md#term-LR)), a support
 # vector machine (SVM), a random forest, and gradient boosting
-# ([XGBoost](../book/reference/glossary.md#term-XGBoost)). In 3-fold
-# [cross-validation](../book/reference/glossary.md#term-Cross-validation), each third of the
-# training patients is flagged by a model fitted on the other two, and the setting with the best
-# mean $F_\beta$ wins.
+# ([XGBoost](../book/reference/glossary.md#term-XGBoost)). Each gives a patient a *risk*, and has
+# *settings* that limit how closely it fits. A *search* tries them by 3-fold
+# [cross-validation](../book/reference/glossary.md#term-Cross-validation): each third of the
+# training patients, or *fold*, is flagged by a model fitted on the other two. The setting with the
+# best mean $F_\beta$ wins.
 #
-# Whatever is learnt from patients must be learnt afresh in each fold. So it is all in the pipeline:
-# which codes are common enough to keep, which bigrams rank highest, and how to scale.
+# Whatever is learnt from patients must be learnt afresh for each fold, so it is all in a pipeline:
+#
+# - `CommonColumns` drops the features that fewer than five patients have.
+# - `LmiBigrams` keeps each outcome's top 100 bigrams, each as $\log(1 + \text{count})$.
+# - `BoundedScaler` puts all features on one scale, and gives a missing value the training mean.
 
 # %% tags=["method"]
 from sklearn.calibration import CalibratedClassifierCV
@@ -322,7 +336,7 @@ def pipeline(columns):
     groups.append(("bigrams", LmiBigrams(k=100), "bigrams"))  # k for each outcome
     steps = [
         ("groups", ColumnTransformer(groups)),
-        ("scale", BoundedScaler()),  # standard scores, with the mean if missing
+        ("scale", BoundedScaler()),
         ("model", LogisticRegression()),  # the search puts each classifier here in turn
     ]
     return Pipeline(steps)
@@ -346,7 +360,7 @@ def search(columns, names, beta=0.1, seed=0):
         },
     }
     grid = [settings[name] for name in names]
-    f_beta = make_scorer(fbeta_score, beta=beta)  # of the flags at a risk of 0.5
+    f_beta = make_scorer(fbeta_score, beta=beta)  # F_β of the flags at a risk of 0.5
     folds = StratifiedKFold(3, shuffle=True, random_state=seed)
     return GridSearchCV(pipeline(columns), grid, scoring=f_beta, cv=folds)
 
@@ -377,21 +391,51 @@ show.own_search(crt.select_model(features, y, train, entrants))
 # %% [markdown]
 # ### From risks to flags
 #
-# The paper gives no threshold, so we use two, and tune neither. One is a risk of 0.5. The other is
-# the paper's **flag rate**: its model [flagged 14%](#how-sure-is-the-precision) of its test
-# patients, so we flag the highest 14% of risks.
+# A patient is flagged if their risk reaches a *threshold*. The paper gives none, so we use two, and
+# tune neither. One is a risk of 0.5. The other is the paper's **flag rate**: its model
+# [flagged 14%](#how-sure-is-the-precision) of its test patients, so we flag the highest 14% of
+# risks.
 #
+# A right flag is a true positive (TP), and a wrong one a false positive (FP). A patient with
+# reduced benefit who is missed is a false negative (FN), and the rest are true negatives (TN).
+
+
+# %% tags=["method"]
+def score_flags(y, risk, threshold):
+    """Count the right flags, the wrong flags and the missed patients."""
+    flagged = risk >= threshold
+    tp = np.sum(flagged & (y == 1))
+    fp = np.sum(flagged & (y == 0))
+    fn = np.sum(~flagged & (y == 1))
+    precision = tp / (tp + fp)  # P
+    recall = tp / (tp + fn)  # R
+    return pd.Series({"tp": tp, "fp": fp, "precision": precision, "recall": recall})
+
+
+# %% [markdown]
+# Now the winner of the listing's search meets the small hospital's test patients.
+
+# %%
+risk = searched.predict_proba(features.table.iloc[test])[:, 1]
+threshold = np.quantile(risk, 1 - 0.14)
+flags = score_flags(y[test], risk, threshold)
+library = crt.operating_points(y[test], risk, [threshold]).iloc[0]
+show.flags(flags)
+show.agreement(flags, library[flags.index], "numbers")
+
+# %% [markdown]
 # ## The paper's own figures
 #
-# The paper's patients are private, but its figures can be checked against each other. "Consistent"
-# and "inconsistent" judge that alone. "Yes" and "no" answer questions of our own, and are no
-# verdict on the paper. Each follows from a rule, which its card on [Findings](../book/findings.py)
-# states.
+# The paper's patients are private, but its figures can be checked against each other. The verdicts
+# "consistent" and "inconsistent" judge that alone. "Yes" and "no" answer questions of our own, and
+# are no verdict on the paper.
 #
 # ### How sure is the precision?
 #
-# The paper prints four scores and no interval. But few sets of true and false positives (TP, FP)
-# and negatives (TN, FN) round to all four, so we can recover the counts.
+# The paper prints precision, recall, $F_\beta$ and accuracy, the share of patients who are rightly
+# flagged or rightly not. It gives no [interval](../book/reference/glossary.md#term-Interval). But
+# few sets of counts round to all four scores, so we can recover the counts, and from them an
+# interval.
 
 # %%
 from second_opinion.crt.checks import arithmetic
@@ -402,10 +446,11 @@ report.verdicts(results, "how-sure-is-the-precision")
 # %% [markdown]
 # ### Do the printed figures agree?
 #
-# The paper's Table 2 compares the two outcome groups before the implant. They must pool to its
-# overall column, and its p-values must follow from its percentages and means. The paper gives no
-# count for each row and names no test, so these checks assume complete data, and the usual test of
-# each row as it is printed. **None of these figures enters the model's scores.**
+# The paper's Table 2 compares the patients with and without reduced benefit, before the implant.
+# *Pooled*, that is averaged by their sizes, the two groups must give its figure for all patients.
+# And its p-values must follow from its percentages and means. The paper gives no count for each row
+# and names no test, so we assume complete data and the usual tests.
+# **None of these figures enters the model's scores.**
 
 # %%
 show.printed_table_2(arithmetic.recomputed_table_2())
@@ -429,9 +474,11 @@ report.verdicts(results, "do-the-printed-figures-agree")
 # and run the whole search afresh in each training set. Death is too rare for many risks to reach
 # 0.5, so this search flags at the paper's rate. The rival is a logistic regression on the guideline
 # criteria. Those were made to select patients for a device, not to predict death, so they are a
-# modest rival. Each lead is a
+# modest rival. The *lead* of one model over another is a
 # [paired difference](../book/reference/glossary.md#term-Paired-difference), whose interval
-# [resamples patients](../book/methods.py#resample-patients) and seeds.
+# [resamples patients](../book/methods.py#resample-patients) and seeds. As
+# [a control](../book/methods.py#run-a-control) we also shuffle the outcomes among the patients,
+# which leaves nothing to learn.
 
 # %%
 show.music(results)
@@ -439,7 +486,7 @@ report.verdicts(results, "does-the-whole-record-beat-the-guidelines")
 
 # %% [markdown]
 # Which part of the record matters? We add one group of features at a time to the guideline
-# criteria, in a logistic regression with a fixed penalty. A Holter is an ECG worn for a day.
+# criteria, in a logistic regression with one fixed setting. A Holter is an ECG worn for a day.
 
 # %%
 show.added_value(results, "music")
@@ -447,8 +494,8 @@ show.added_value(results, "music")
 # %% [markdown]
 # ### Is gradient boosting best?
 #
-# It won the paper's search. But a score that rests on a few flags is a noisy judge, so we also
-# compare the classifiers by AUROC, which uses every patient.
+# Gradient boosting won the paper's search. But a score that rests on a few flags is a noisy judge,
+# so we also compare the classifiers by AUROC, which uses every patient.
 
 # %%
 show.classifiers(results, "music")
@@ -472,20 +519,35 @@ show.calibration(results, "music")
 #
 # $$\frac{\mathrm{TP}}{n} - \frac{\mathrm{FP}}{n} \cdot \frac{t}{1 - t}.$$
 
+
+# %% tags=["method"]
+def net_benefit(y, risk, t):
+    counts = score_flags(y, risk, t)
+    n = len(y)
+    return counts["tp"] / n - counts["fp"] / n * t / (1 - t)
+
+
+# %% [markdown]
+# We check it on the small hospital's test patients, and then draw the curve for MUSIC.
+
 # %%
-show.decision_curve(results, "music")
+cuts = np.quantile(risk, [0.25, 0.5, 0.75])
+listed = pd.Series({t: net_benefit(y[test], risk, t) for t in cuts})
+library = crt.operating_points(y[test], risk, cuts)["net_benefit"]
+show.agreement(listed, library, "net benefits")
+show.decision_curve(results)
 
 # %% [markdown]
 # ### How far can one test set mislead?
 #
-# The UCI diabetes data set has thousands of patients with heart failure, from 130 US hospitals,
-# with real diagnosis codes, drugs and visits. Readmission is common among them, as reduced benefit
-# is in the paper. So we can repeat a study of the paper's size many times, and find out what each
-# should have reported.
+# The diabetes data set of the University of California, Irvine (UCI) has thousands of patients with
+# heart failure, from 130 US hospitals, with their diagnosis codes, drugs and visits. Our outcome is
+# readmission, which is common among them, as reduced benefit is in the paper. So we can repeat a
+# study of the paper's size many times, and find out what each should have reported.
 #
 # Each study draws 990 patients, searches XGBoost's settings on 80% of them, and flags the other 20%
 # at the paper's rate. We then apply its model and threshold to all the patients whom it did not
-# draw.
+# draw. They are so many that they show the model's true precision.
 
 # %%
 show.studies(results)
@@ -496,7 +558,7 @@ report.verdicts(results, "how-far-can-one-test-set-mislead")
 #
 # Simulated notes are tidier than real ones. So we run the text steps on MTSamples, an open
 # collection of sample medical transcriptions. First the rules read their findings. Then, since
-# these notes have no outcomes, bigrams and note vectors are asked which notes are about surgery.
+# these notes have no outcomes, we use bigrams and note vectors to tell which are about surgery.
 # The rules also have [a harder test](../book/reference/text-rules.py), on invented fragments.
 
 # %%
@@ -509,8 +571,7 @@ show.real_notes(results)
 # the model. The paper says that its test set was used at no step of model building, and we have no
 # reason to doubt it. But ranking bigrams on all patients *before* splitting is an easy mistake in a
 # study like this, so we make it on purpose, on these notes and on the simulated ones. As
-# [a control](../book/methods.py#run-a-control) we repeat it with shuffled outcomes, which leave
-# nothing to learn.
+# a control we repeat it with shuffled outcomes.
 
 # %%
 show.leakage(results)
@@ -533,7 +594,9 @@ show.table_2(results)
 # %% [markdown]
 # ### The search
 #
-# A score from a few flags is noisy, so look at the share flagged as well.
+# The settings have their names from [the listing](#choosing-a-model). A smaller `C`, a larger leaf,
+# and fewer or shallower trees each make a simpler model. A score from a few flags is noisy, so look
+# at the share flagged as well.
 
 # %%
 show.search(results)
@@ -550,8 +613,8 @@ report.verdicts(results, "the-test-set")
 
 # %% [markdown]
 # The curves show every threshold at once. The simulator also knows each patient's **true risk**. On
-# average no model can beat it, and none should reach it, since the tables show the hidden states
-# only through noise.
+# average no model can beat it, since the tables show the hidden states only through noise. In one
+# small test set, the curves can still cross.
 
 # %%
 show.curves(results)
@@ -566,8 +629,8 @@ show.slider(results)
 # %% [markdown]
 # ### Which phrases go with reduced benefit?
 #
-# The paper's Table 3 ranks bigrams by LMI. In a simulation the ranking can only find what was
-# planted, or chance.
+# The paper's Table 3 ranks bigrams by LMI. In a simulation the ranking can only find chance, or
+# what we planted: chiefly, that frail patients' notes speak more often of fluid overload.
 
 # %%
 show.bigrams(results)
@@ -577,9 +640,9 @@ report.verdicts(results, "which-phrases-go-with-reduced-benefit")
 # ### How much does one split matter?
 #
 # Another test set would give other scores. To see how different, we hold the chosen settings fixed,
-# and refit on other 80/20 splits of the simulated patients. Look at the spread. The level is a
-# little optimistic, here and in the tables by classifier and by group below, since the settings
-# were chosen on patients who now take their turn in the test set.
+# and refit on other 80/20 splits of the simulated patients. The settings were chosen on patients
+# who now take their turn in the test set. So the scores are a little too high, here and in the
+# tables by classifier and by group below. What matters is their spread.
 
 # %%
 show.spread(results)
@@ -622,7 +685,7 @@ report.verdicts(results, "is-it-regression-to-the-mean")
 show.groups(results)
 
 # %% [markdown]
-# Over all the groups together, the same risks have this calibration.
+# The same risks can be checked for calibration, over all the groups together.
 
 # %%
 show.calibration(results, "simulated")
@@ -640,8 +703,8 @@ show.enrichment(results)
 # %% [markdown]
 # **Everyone was treated.** "Reduced benefit" is a bad outcome *with* the device, which is not the
 # same as no gain *from* it: a frail patient may do badly with it, and worse without. Here are two
-# worlds. In A, the device works only through a patient's reserve. In B, it divides everyone's odds
-# of a bad outcome by three.
+# simulated worlds. In A, the device helps only as far as a patient has reserve. In B, it divides
+# everyone's odds of a bad outcome by three.
 
 # %%
 show.device_effect(results)
@@ -656,14 +719,14 @@ report.verdicts(results, "two-limits-that-the-authors-disclose")
 #   can [export and correct](../book/own-data/corrections.md) your own.
 # - **The implant day** counts as after the implant, and a range of LVEF as its midpoint.
 # - **An ECG** that names no LBBB, or no sinus rhythm, is taken to show none.
-# - **Drug classes** come from a table that you can replace, not from RxNorm.
-# - **The grid, the threshold, the number of bigrams and the vectors' length** are not given in the
-#   paper. The choices are ours, and a poor result of theirs is no fault of the paper's.
+# - **Drug classes** come from a table that you can replace, not from the US drug vocabulary RxNorm.
+# - **The settings, the threshold, the number of bigrams and the vectors' length** are not given in
+#   the paper. We chose them, so if they do badly, that is no fault of the paper's.
 # - **A trend** is not defined there. Ours is the latest value less the mean of the earlier ones,
 #   since a slope is unstable when two dates are close.
 # - **word2vec** learns from excluded patients' notes, so that it sees no test patient. If those are
 #   too few, as in the small hospital, it also reads the training patients', without outcomes.
-# - **The test set** is a fifth of the cohort, stratified by outcome. The paper has 200 of 990.
+# - **The test set** is a fifth of the patients with each outcome. The paper has 200 of 990.
 #
 # Our results have limits of their own.
 #
@@ -676,17 +739,20 @@ report.verdicts(results, "two-limits-that-the-authors-disclose")
 # - **The UCI stays** list three diagnoses each, mostly cut to three digits, and only drugs for
 #   diabetes. We use their codes without the CCS hierarchy. The studies draw on one pool of
 #   patients, so their intervals speak for that pool.
-# - **Rough trials** on both data sets came before three of our five rules for them. Each card on
-#   Findings says whether its rule was fixed before any result was seen.
+# - **Some rules came after a first look.** We had made rough trials on MUSIC and UCI before we
+#   fixed the rules for some of our questions on them. Each card on Findings says which.
 #
-# The [TRIPOD+AI checklist](../book/tripod/crt.md) lists what is and is not reported.
+# The [TRIPOD+AI checklist](../book/tripod/crt.md), a standard for reports of prediction models,
+# lists what this chapter does and does not report.
 #
 # ## Exercises
 
 # %% [markdown] tags=["exercise"]
-# **1. The price of a small β.** Write $F_\beta = (1 + \beta^2) P R / (\beta^2 P + R)$ from the
-# counts of true flags, false flags and missed patients. Then, of 86 patients with reduced benefit,
-# find the fewest that a rule must flag, with no false flag, to reach the paper's 0.77.
+# **1. The price of a small β.** Precision $P$ is the share of flags that are right, and recall $R$
+# the share of patients with reduced benefit who are flagged. Write `f_score`, which gives
+# $F_\beta = (1 + \beta^2) P R / (\beta^2 P + R)$ from the counts of right flags `tp`, wrong flags
+# `fp` and missed patients `fn`. Then write `fewest_flags`: of 86 patients with reduced benefit, how
+# few can a rule flag, with no wrong flag, and still reach the paper's score of 0.77?
 
 
 # %% tags=["stub"]
@@ -708,14 +774,16 @@ def fewest_flags(beta):
 
 
 # %% tags=["check"]
-assert f_score(1, 1, 1, beta=1) == 0.5
-assert round(f_score(22, 6, 64, beta=0.1), 2) == 0.77, "The paper's counts give its score."
-assert [fewest_flags(beta) for beta in (0.1, 1)] == [3, 54]
+assert f_score(1, 1, 1, beta=1) == 0.5, "P and R are both 0.5 here."
+assert round(f_score(22, 6, 64, beta=0.1), 2) == 0.77, "The paper's counts."
+assert fewest_flags(0.1) == 3, "With k flags, 86 - k patients are missed."
+assert fewest_flags(1) == 54
 
 # %% [markdown] tags=["exercise"]
-# **2. Why weight by frequency?** Pointwise mutual information is LMI without its first factor:
-# $\mathrm{PMI}(w, l) = \log (p(l \mid w) / p(l))$. Write it for a table of counts, with a row for
-# each bigram and a column for each outcome. Which bigram does each score put first?
+# **2. Why weight by frequency?** The pointwise mutual information of a bigram $w$ and an outcome
+# $l$ is $\mathrm{PMI}(w, l) = \log (p(l \mid w) / p(l))$, and LMI is $p(w, l)$ times that. Write
+# `pmi` for a table of counts, with a row for each bigram and a column for each outcome. Which
+# bigram does each score put first for reduced benefit, the outcome 1?
 
 # %% tags=["exercise"]
 import numpy as np
@@ -744,8 +812,9 @@ assert (counts * pmi(counts))[1].idxmax() == "renal failure", "LMI does not."
 
 # %% [markdown] tags=["exercise"]
 # **3. Stop a leak.** The features below are pure noise. Yet choosing the best 20 on all patients,
-# and only then cross-validating, gives a high AUROC. Write `honest_model`, which returns one
-# scikit-learn estimator that chooses its 20 features inside each fold.
+# and only then cross-validating, gives an AUROC far above the 0.5 of chance. Write
+# `honest_model`, which returns a `Pipeline` that chooses its 20 features inside each fold, and then
+# fits a logistic regression.
 
 # %% tags=["exercise"]
 import numpy as np
@@ -770,15 +839,16 @@ def honest_model():
 
 
 # %% tags=["check"]
-assert isinstance(honest_model(), Pipeline), "Put the choice and the classifier in a Pipeline."
+assert isinstance(honest_model(), Pipeline), "Return a Pipeline."
 assert honest_model().fit(noise, labels)[-1].n_features_in_ == 20
 honest = cross_val_score(honest_model(), noise, labels, scoring="roc_auc").mean()
 assert leaky > 0.75 and abs(honest - 0.5) < 0.12
 
 # %% [markdown] tags=["exercise"]
-# **4. Regression to the mean.** Every patient's true LVEF rises by 5 points, whatever it was. Each
-# reading has a normal error with the standard deviation `error`. Write `readings`, which returns a
-# baseline and a follow-up for each patient. How well does the baseline predict a measured fall?
+# **4. Regression to the mean.** Every patient's true ejection fraction (LVEF) rises by 5 points,
+# whatever it was. Each reading has a normal error with the standard deviation `error`. Write
+# `readings`, which returns an array of baselines and an array of follow-ups. With an error of 5,
+# what is the AUROC of the baseline for a measured fall?
 
 # %% tags=["exercise"]
 import numpy as np
@@ -803,13 +873,15 @@ def readings(true_lvef, error):
 assert readings(true_lvef, 5) is not None, "Return two arrays."
 baseline, follow_up = readings(true_lvef, 5)
 assert abs(np.mean(follow_up - baseline) - 5) < 0.2
-assert abs(roc_auc_score(follow_up < baseline, true_lvef) - 0.5) < 0.02, "The truth cannot tell."
-assert abs(roc_auc_score(follow_up < baseline, baseline) - 0.72) < 0.02, "But its reading can."
+fell = follow_up < baseline
+assert abs(roc_auc_score(fell, true_lvef) - 0.5) < 0.02, "The truth cannot tell."
+assert abs(roc_auc_score(fell, baseline) - 0.72) < 0.02, "But its reading can."
 
 # %% [markdown] tags=["exercise"]
 # **5. Plan a validation.** From $n$ flags, a precision $P$ has a 95% interval of about
 # $P \pm 1.96 \sqrt{P (1 - P) / n}$. How many recipients must a study have, if a share `rate` of
-# them is flagged and the interval is to be within `margin`? Round up at each step.
+# them is flagged and the interval is to be $P$ ± `margin`? Round up the number of flags, and then
+# that of recipients.
 
 # %% tags=["exercise"]
 import math

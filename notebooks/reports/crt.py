@@ -66,8 +66,9 @@ report_evidence.table_2(gate)
 #
 # The *whole record* is what your tables hold from before the implant day: demographics, diagnoses,
 # drugs, encounters, labs, findings in reports, and pairs of words in the notes. By default the
-# *guideline criteria* are LVEF, QRS duration, left bundle branch block, NYHA class, rhythm and
-# the cause of the heart failure, weighed by a logistic regression.
+# *guideline criteria* are those by which patients are selected for CRT: LVEF; the QRS duration,
+# left bundle branch block and rhythm on an ECG; the New York Heart Association (NYHA) class of
+# symptoms; and the cause of the heart failure. A logistic regression weighs them.
 
 # %%
 report.method(gate)
@@ -82,6 +83,8 @@ report_evidence.pictograph(gate)
 
 # %% [markdown]
 # ### Can the risks be taken at face value?
+#
+# Risks are *calibrated* if, of the patients given 30%, about 30% have reduced benefit.
 
 # %%
 report_evidence.calibration(gate)

@@ -18,6 +18,12 @@ def paper_figures() -> pd.Series:
     return published("crt_figures", index_col="name")["value"]
 
 
+def prevalence() -> float:
+    """The share of the paper's patients with reduced benefit: the precision of random flags."""
+    paper = paper_figures()
+    return paper["reduced_benefit"] / paper["included"]
+
+
 def recomputed_table_2() -> pd.DataFrame:
     """The paper's Table 2, with the ``pooled`` mean of its two groups and a ``recomputed_p``.
 
@@ -43,7 +49,7 @@ def lvef_readings() -> pd.DataFrame:
     """
     row = recomputed_table_2().loc["LVEF (%)"]
     paper = paper_figures()
-    share = paper["reduced_benefit"] / paper["included"]
+    share = prevalence()
     patients = paper[["reduced_benefit", "lvef_fell"]].to_numpy()
     total = patients * row["reduced_benefit"] + paper["benefit"] * row["benefit"]
     printed_gap = row["reduced_benefit"] - row["benefit"]

@@ -46,10 +46,15 @@ def cross_validate(
     return pd.concat(risks, keys=list(seeds), names=["seed"])
 
 
+def first_seed(risks: pd.Series) -> pd.Series:
+    """The risks of the first five splits, which hold every patient once."""
+    seed = risks.index.get_level_values("seed")
+    return risks[seed == seed[0]]
+
+
 def once_each(risks: pd.Series) -> np.ndarray:
     """Every patient's held-out risk under the first seed, in the patients' order."""
-    first = risks.loc[risks.index.get_level_values("seed")[0]]
-    return first.droplevel("split").sort_index().to_numpy()
+    return first_seed(risks).droplevel(["seed", "split"]).sort_index().to_numpy()
 
 
 def draws(y: np.ndarray, risks: pd.DataFrame, scorer: Scorer = ranking_scorer) -> pd.DataFrame:
@@ -78,7 +83,7 @@ def calibration_scores(y: np.ndarray, risks: pd.Series) -> pd.DataFrame:
 
 
 def split_scores(y: np.ndarray, risks: pd.Series) -> pd.DataFrame:
-    """``precision``, ``recall`` and the number ``flagged``, for each ``rule, seed, split``."""
+    """The ``operating_points`` and the number ``flagged``, for each ``rule, seed, split``."""
     rows = []
     for (seed, split), risk in risks.groupby(["seed", "split"]):
         rules = thresholds(risk)
@@ -86,8 +91,7 @@ def split_scores(y: np.ndarray, risks: pd.Series) -> pd.DataFrame:
         points = operating_points(outcome, risk, list(rules.values()))
         flagged = points["tp"] + points["fp"]
         rows.append(points.assign(rule=list(rules), seed=seed, split=split, flagged=flagged))
-    scores = pd.concat(rows, ignore_index=True)
-    return scores[["rule", "seed", "split", "flagged", "precision", "recall"]]
+    return pd.concat(rows, ignore_index=True)
 
 
 def added_value(

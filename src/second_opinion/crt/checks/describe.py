@@ -9,9 +9,8 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
+from second_opinion.crt.checks.controls import RESAMPLES
 from second_opinion.evaluation.resampling import bootstrap
-
-RESAMPLES = 2000
 
 
 def chi_square_p(share_a: Any, n_a: Any, share_b: Any, n_b: Any) -> Any:

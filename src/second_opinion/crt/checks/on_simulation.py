@@ -83,16 +83,16 @@ def cohort(recipients: int, notes: int, seed: int) -> Results:
     sizes = {group: columns.stop - columns.start for group, columns in widths.items()}
     agreement = agreement_with_truth(patients, study.truth[study.truth["included"]])
     described = patients[["sex", "race"]].assign(y=study.y, true_risk=study.truth["risk"])
+    table_2 = describe.table_2(traits(study.past.tables, study.past.definitions), study.y)
     tables = {
         "flow": study.cohort.flow,
         "steps": study.past.flow,
         "patients": described.reset_index(),
         "features": pd.DataFrame({"group": list(sizes), "features": list(sizes.values())}),
-        "table-2": describe.table_2(traits(study.past.tables, study.past.definitions), study.y),
+        "table-2": table_2.reset_index(),
         "bigrams": top_bigrams(study.features, study.y, study.train).head(20),
         "baseline-alone": describe.baseline_alone(patients).reset_index(),
     }
-    tables["table-2"] = tables["table-2"].reset_index()
     counts = study.cohort.counts | {"agreement_with_truth": agreement}
     return Results(_values("cohort", counts), tables=tables)
 
@@ -164,11 +164,10 @@ def calibration(earlier: Results) -> Results:
     patients = earlier.table("patients")
     y = patients["y"].to_numpy()
     risk = controls.once_each(risks)
+    net_benefit = decisions.decision_curve(y, risk).reset_index()
     tables = {
         "calibration": calibration_curve(y, risk).assign(cohort="simulated"),
-        "decision-curve": decisions.decision_curve(y, risk)
-        .reset_index()
-        .assign(cohort="simulated"),
+        "decision-curve": net_benefit.assign(cohort="simulated"),
         "groups": describe.by_group(patients[["sex", "race"]], y, risk),
     }
     return Results(_scores("selected", controls.calibration_scores(y, risks), y), tables=tables)
@@ -189,12 +188,16 @@ def spread(earlier: Results, recipients: int, notes: int, seed: int, repeats: in
     candidates = {"risk": Candidate(classifier)}
     risks = controls.cross_validate(study.features, study.y, candidates, _seeds(seed, repeats))
     scores = controls.split_scores(study.y, risks["risk"])
+    scores = scores[["rule", "seed", "split", "flagged", "precision", "recall"]]
 
     each = scores.melt(["rule", "seed", "split"], ["precision", "recall"], "metric", "estimate")
     each = each.assign(model="other-splits/" + each["rule"], **KEYS)
     values = each.groupby(["cohort", "task", "model", "metric"])["estimate"]
-    ranges = {"estimate": values.mean(), "low": values.quantile(0.025)}
-    ranges["high"] = values.quantile(0.975)
+    ranges = {
+        "estimate": values.mean(),
+        "low": values.quantile(0.025),
+        "high": values.quantile(0.975),
+    }
     return Results(pd.DataFrame(ranges).reset_index(), each, {"spread": scores})
 
 

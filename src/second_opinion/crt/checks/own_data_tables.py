@@ -17,7 +17,6 @@ from second_opinion.crt.checks.claims import AUROC_MARGIN
 from second_opinion.crt.cohort import FILTERS, Cohort
 from second_opinion.crt.data.formats import REQUIRED, TABLES
 from second_opinion.crt.data.records import Records
-from second_opinion.crt.decisions import operating_points, thresholds
 from second_opinion.evaluation.calibration import calibration_curve
 from second_opinion.evaluation.resampling import differences, intervals
 
@@ -115,21 +114,10 @@ def release_scores(
     gate.release(prefix + "bins", _bins(y, controls.once_each(risks[CHOSEN])), OUTCOMES)
 
 
-def _first_seed(risks: pd.Series) -> pd.Series:
-    """The risks of the first five splits, which hold every patient once."""
-    seed = risks.index.get_level_values("seed")
-    return risks[seed == seed[0]]
-
-
 def _flags(y: np.ndarray, risks: pd.Series) -> pd.DataFrame:
     """For each rule, how many patients are flagged rightly and wrongly, and how many are not."""
-    splits = []
-    for _, risk in _first_seed(risks).groupby("split"):
-        rules = thresholds(risk)
-        outcome = y[risk.index.get_level_values("patient")]
-        points = operating_points(outcome, risk, list(rules.values()))
-        splits.append(points[CELLS].assign(rule=list(rules)))
-    return pd.concat(splits).groupby("rule", sort=False, as_index=False).sum()
+    splits = controls.split_scores(y, controls.first_seed(risks))
+    return splits.groupby("rule", sort=False)[CELLS].sum().reset_index()
 
 
 def _bins(y: np.ndarray, risk: np.ndarray) -> pd.DataFrame:
@@ -145,13 +133,14 @@ def _bins(y: np.ndarray, risk: np.ndarray) -> pd.DataFrame:
 
 def release_groups(gate: Gate, labels: pd.DataFrame, y: np.ndarray, risks: pd.Series) -> None:
     """``groups``: the outcomes, mean risk and AUROC of each label in each column of ``labels``."""
-    risks = _first_seed(risks)
+    risks = controls.first_seed(risks)
     patient = risks.index.get_level_values("patient")
     rows = []
     for trait, column in labels.fillna("not recorded").items():
         for label in sorted(column.unique()):
             member = (column == label).to_numpy()
-            events, others = int(y[member].sum()), int((1 - y[member]).sum())
+            events = int(y[member].sum())
+            others = int(member.sum()) - events
             row = {"trait": trait, "group": label, "events": events, "others": others}
             if min(events, others) >= SMALLEST:
                 own = risks[member[patient]]

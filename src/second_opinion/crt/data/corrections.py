@@ -115,7 +115,8 @@ def correct_findings(
     rows = _with_notes(sheet, rows, notes)
     said = rows[["note", "key", "value", "historical"]].assign(reviewed=True)
     both = findings.merge(said, on=["note", "key"], how="left", suffixes=("_read", ""))
-    reviewed = both["reviewed"] = both["reviewed"].notna()
+    reviewed = both["reviewed"].notna()
+    both["reviewed"] = reviewed
     both["value"] = both["value"].where(reviewed, both["value_read"])
     both["historical"] = both["historical"].where(reviewed, both["historical_read"]).astype(bool)
     both["doubted"] = both["doubtful"]

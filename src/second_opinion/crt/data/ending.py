@@ -9,7 +9,8 @@ from second_opinion.errors import InputError
 
 GAP_YEARS = 5
 LARGE = 2000  # dated rows
-FEW_ROWS, FEW_SHARE = 5, 0.002  # whichever is more
+FEW_ROWS = 5
+FEW_SHARE = 0.002  # of the rows, if that is more than FEW_ROWS
 MOVED_DAYS = 60
 LATE_SHARE = 0.05  # of the rows, among which a long silence marks the end
 

@@ -9,7 +9,7 @@ from second_opinion.audit.flow import Flow
 from second_opinion.crt.data.corrections import UNIT, correct_findings
 from second_opinion.crt.data.findings import findings_table
 from second_opinion.crt.data.formats import FINDINGS
-from second_opinion.crt.data.records import Records
+from second_opinion.crt.data.records import Records, steps_taken
 from second_opinion.runtime.jobs import cached
 
 
@@ -55,6 +55,6 @@ def with_findings(records: Records, reports_only: bool = False) -> Records:
     tied = found.duplicated(["patient_id", "date", "concept"], keep=False)
     flow.note("Shares its time stamp with another value, so their mean is used", UNIT, tied)
 
-    steps = flow.frame().query("removed > 0 or changed > 0 or step == 'Rows read'")
+    steps = steps_taken(flow.frame())
     tables = records.tables | {"findings": found[["patient_id", "date", "concept", "value"]]}
     return replace(records, tables=tables, flow=pd.concat([records.flow, steps], ignore_index=True))

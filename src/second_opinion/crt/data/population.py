@@ -15,10 +15,13 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit, ndtr
 
-START, END = pd.Timestamp("2004-01-01"), pd.Timestamp("2015-12-31")
+START = pd.Timestamp("2004-01-01")
+END = pd.Timestamp("2015-12-31")
 STEP = 2.5  # reports give a multiple of 5, or a range between two
-BASELINE_ERROR, FOLLOW_UP_ERROR = 4.5, 7.0
-HAS_BASELINE, HAS_FOLLOW_UP = 0.675, 0.57
+BASELINE_ERROR = 4.5  # the standard deviation of a reading, in points of LVEF
+FOLLOW_UP_ERROR = 7.0
+HAS_BASELINE = 0.675  # the share of recipients with a reading in the window
+HAS_FOLLOW_UP = 0.57
 RACES = {"White": 0.872, "Black": 0.055, "Hispanic": 0.04, "Asian": 0.018, "Unknown": 0.015}
 
 

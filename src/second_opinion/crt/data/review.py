@@ -21,8 +21,11 @@ from second_opinion.errors import InputError
 from second_opinion.runtime.progress import tell
 from second_opinion.tables.writer import write_csv
 
+IN_DOUBT = "in doubt"
+NO_VALUE = "no value found"
+DECIDES = "decides the outcome"
 #: Why a row should be checked, in the sheet's order. The other rows follow, with no reason.
-REASONS = IN_DOUBT, NO_VALUE, DECIDES = "in doubt", "no value found", "decides the outcome"
+REASONS = (IN_DOUBT, NO_VALUE, DECIDES)
 _CONTEXT = 120  # characters shown on each side of a finding
 _WHOLE_REPORT = 4000  # characters shown of a report whose value is left open
 

@@ -14,6 +14,7 @@ from .data import flow as flow
 from .data import timeline as timeline
 from .method import agreement as agreement
 from .method import diagram as diagram
+from .method import flags as flags
 from .method import own_search as own_search
 from .method import phrases as phrases
 from .method import search as search

@@ -6,15 +6,23 @@ import pandas as pd
 import seaborn as sns
 
 from second_opinion.audit.claims import wording
+from second_opinion.audit.disclosure import SMALLEST
 from second_opinion.audit.results import Results
 from second_opinion.crt.checks.arithmetic import lvef_readings
 from second_opinion.crt.checks.claims import AUROC_MARGIN
-from second_opinion.crt.show.words import DATA, RULES, intervals, with_interval
+from second_opinion.crt.show.words import (
+    DATA,
+    RULES,
+    in_words,
+    intervals,
+    slope_sentence,
+    with_interval,
+)
 from second_opinion.report import figures, style
+from second_opinion.report.markup import number
 from second_opinion.report.page import Page, shows
 
 COHORTS = {"simulated": "Simulated hospital", "music": "MUSIC", "clinical-notes": "MTSamples"}
-FEWEST = 11  # patients with each outcome, below which a group's AUROC is left out
 
 
 @shows
@@ -38,9 +46,9 @@ def spread(results: Results) -> None:
     precision = results.row(model="other-splits/flag-rate", metric="precision")
     Page("simulated").figure(
         figure,
-        f"{len(scores) // len(RULES)} test sets from the same patients; darker marks hold several. "
-        f"At the paper's flag rate the precision averages {precision['estimate']:.2f}, and 95% of "
-        f"the test sets give {precision['low']:.2f} to {precision['high']:.2f}.",
+        f"{len(scores) // len(RULES)} test sets from the same patients; a darker mark is several "
+        f"alike. At the paper's flag rate the precision averages {precision['estimate']:.2f}, and "
+        f"95% of the test sets give {precision['low']:.2f} to {precision['high']:.2f}.",
         "A scatter plot of precision against recall, with one point for each split and rule.",
     )
 
@@ -63,14 +71,13 @@ def classifiers(results: Results, cohort: str) -> None:
     alike = defaultdict(list)
     for model, lead in leads.iterrows():
         alike[wording(lead["low"], lead["high"], AUROC_MARGIN)].append(style.label(str(model)))
-    standings = "".join(
-        f" By AUROC, {words} {reference}: {', '.join(names)}." for words, names in alike.items()
-    )
-    Page(DATA[cohort]).table(
-        table,
+    caption = (
         f"{COHORTS[cohort]}, {aurocs[0]['n']:,.0f} patients: means over splits and seeds, with 95% "
-        f"intervals.{standings}",
+        "intervals."
     )
+    for words, names in alike.items():
+        caption += f" The AUROC of {in_words(names)} is {words} {reference}'s."
+    Page(DATA[cohort]).table(table, caption)
 
 
 @shows
@@ -83,14 +90,13 @@ def added_value(results: Results, cohort: str) -> None:
     for axes, (baseline, rows) in zip(grid.flat, baselines, strict=True):
         labels = [group[0].upper() + group[1:] for group in rows["group"]]
         figures.draw_intervals(axes, rows.assign(model="lr", label=labels), "Gain in AUROC", 0)
-        axes.set_title(f"Over {baseline} ({rows['auroc'].iloc[0]:.2f})", size=9)
+        axes.set_title(f"Added to {baseline}\n(AUROC {rows['auroc'].iloc[0]:.2f} alone)", size=9)
     clear = gains.query("baseline == 'guideline criteria' and low > 0")["group"]
     page = Page(DATA[cohort])
     page.figure(
         figure,
-        f"{COHORTS[cohort]}: paired gains with 95% intervals, and in brackets the AUROC that they "
-        f"add to. Over the guideline criteria, the interval is above zero for: "
-        f"{', '.join(clear) or 'no group'}.",
+        f"{COHORTS[cohort]}: each group's gain, with its 95% interval. Those that clearly add to "
+        f"the guideline criteria, with an interval above zero: {'; '.join(clear) or 'none'}.",
         "Intervals for the gain in AUROC, with one row for each group of features.",
     )
     page.download(gains, f"added-value-{cohort}", "The numbers behind this figure:")
@@ -116,7 +122,7 @@ def baseline_alone(results: Results) -> None:
         f"{true['estimate']:.2f} for a fall, and the measured one {measured['estimate']:.2f}: the "
         "difference is all measurement error. The paper's own means imply an AUROC of "
         f"{implied.min():.2f} to {implied.max():.2f} for the baseline alone, depending on whether "
-        "its LVEF row covers those who died."
+        "the LVEF row of its Table 2 covers those who died."
     )
 
 
@@ -125,17 +131,17 @@ def leakage(results: Results) -> None:
     """AUROC of a model on bigrams, by when they were selected."""
     leak = results.table("leakage").sort_values("cohort", kind="stable")  # real notes first
     noise = leak.loc[leak["outcomes"] == "shuffled", "before"].max()
-    notes = {"simulated": "simulated", "clinical-notes": "real (MTSamples)"}
+    notes = {"simulated": "simulated", "clinical-notes": "real"}
     columns = {
         "notes": leak["cohort"].map(notes),
         "outcomes": leak["outcomes"],
-        "inside each fold": leak["inside"],
-        "before splitting": leak["before"],
+        "ranked in each fold": leak["inside"],
+        "ranked before splitting": leak["before"],
         "inflation (95% interval)": intervals(leak, 3),
     }
     Page("mixed").table(
         pd.DataFrame(columns),
-        "AUROC of a model on bigrams alone, by when they are selected. With shuffled outcomes, an "
+        "AUROC of a model on bigrams alone, by when they are ranked. With shuffled outcomes, an "
         f"honest one differs from 0.5 only by chance, but a leaky one reaches {noise:.2f}.",
     )
 
@@ -147,17 +153,16 @@ def calibration(results: Results, cohort: str) -> None:
     slope = results.row(cohort=cohort, model="selected", metric="calibration_slope")
     Page(DATA[cohort]).figure(
         figures.calibration({COHORTS[cohort]: curve}),
-        f"Calibration of the chosen model in {slope['n']:,.0f} patients. The slope is "
-        f"{with_interval(slope)}: 1 is ideal, less means that the risks are too extreme, and more "
-        "that they are too timid.",
+        f"The chosen model's {slope['n']:,.0f} patients, grouped by predicted risk, with 95% "
+        f"intervals. True risks would lie on the dashed line. {slope_sentence(slope)}",
         "The observed share with the outcome against the predicted risk, beside the diagonal.",
     )
 
 
 @shows
-def decision_curve(results: Results, cohort: str) -> None:
-    """Net benefit for each 100 patients of the model, and of flagging everyone or nobody."""
-    table = results.table("decision-curve", cohort=cohort).set_index("threshold")
+def decision_curve(results: Results) -> None:
+    """Net benefit for each 100 MUSIC patients of the model, and of flagging everyone or nobody."""
+    table = results.table("decision-curve", cohort="music").set_index("threshold")
     curve = 100 * table[["model", "everyone"]]
     figure, axes = style.subplots(figsize=(5.6, 3.2))
     axes.plot(curve["model"], color=style.BLUE, label="Chosen model")
@@ -165,12 +170,13 @@ def decision_curve(results: Results, cohort: str) -> None:
     axes.axhline(0, color=style.BLACK, lw=1, label="Flag nobody")
     top = 1.1 * curve["everyone"].max()
     axes.set(xlabel="Threshold of risk", xlim=(0, 1))
-    axes.set(ylabel="Net true flags per 100 patients", ylim=(-top / 5, top))
+    axes.set(ylabel="Net benefit per 100 patients", ylim=(-top / 5, top))
     axes.legend()
-    Page(DATA[cohort]).figure(
+    Page("real").figure(
         figure,
-        f"{COHORTS[cohort]}: the model is of use where its line is above both others. A reader who "
-        "shares the paper's fear of false flags should look at the higher thresholds.",
+        "MUSIC: the model is of use where its line is above both others. At a threshold of 0.2 its "
+        f"net benefit is {number(curve['model'][0.2], 1)} per 100 patients. At 0.5, where a false "
+        f"flag costs as much as a true one gains, it is {number(curve['model'][0.5], 1)}.",
         "Net benefit against the threshold for the model, for flagging all and for flagging none.",
     )
 
@@ -179,18 +185,18 @@ def decision_curve(results: Results, cohort: str) -> None:
 def groups(results: Results) -> None:
     """The chosen model within each sex and race."""
     table = results.table("groups")
-    enough = (table["events"] >= FEWEST) & (table["n"] - table["events"] >= FEWEST)
+    enough = (table["events"] >= SMALLEST) & (table["n"] - table["events"] >= SMALLEST)
     columns = {
-        "group": table["trait"] + ": " + table["group"],
+        "group": table["trait"].str.title() + ": " + table["group"].str.title(),
         "patients": table["n"],
-        "observed share": table["events"] / table["n"],
-        "mean risk": table["predicted"],
+        "share with reduced benefit": table["events"] / table["n"],
+        "mean predicted risk": table["predicted"],
         "AUROC (95% interval)": intervals(table.where(enough)),
     }
     Page("simulated").table(
         pd.DataFrame(columns),
-        "Each patient's held-out risk, by group. The AUROC is left out where fewer than "
-        f"{FEWEST} patients have either outcome.",
+        "Each risk comes from a model that did not see the patient. The AUROC is left out where "
+        f"fewer than {SMALLEST} patients have either outcome.",
         digits=2,
     )
 
@@ -200,10 +206,12 @@ def enrichment(results: Results) -> None:
     """All recipients beside those whom the cohort keeps."""
     table = results.table("enrichment")
     size = results.row(model="truth", metric="died_enrichment")["n"]
+    everyone, cohort = table["precision"]
     Page("simulated").table(
         table,
-        f"Shares of {size:,.0f} recipients. The precision is of one fixed rule, which flags the "
-        "highest true risks.",
+        f"Shares among {size:,.0f} recipients, and among those whom the cohort keeps. One fixed "
+        f"rule, which flags the highest true risks, has a precision of {everyone:.2f} in the "
+        f"first and {cohort:.2f} in the second.",
         digits=2,
     )
 
@@ -211,9 +219,14 @@ def enrichment(results: Results) -> None:
 @shows
 def device_effect(results: Results) -> None:
     """The same records, from two worlds."""
+    table = results.table("device-effect")
+    flagged = table.set_index("patients").loc["flagged"]
+    change = flagged["with the device"] - flagged
     Page("simulated").table(
-        results.table("device-effect"),
-        "The risk of death or a fall in LVEF. The worlds differ on what the flagged patients gain, "
-        "yet a hospital's records hold only the first column, and so are the same in both.",
+        table,
+        "The risk of death or a fall in LVEF. The device changes the flagged patients' risk by "
+        f"{number(change['without, world A'], 2)} in world A, and by "
+        f"{number(change['without, world B'], 2)} in B. Yet a hospital's records show only the "
+        "risk with the device, which is the same in both.",
         digits=2,
     )

@@ -7,7 +7,7 @@ import pandas as pd
 
 from second_opinion.audit.results import Results
 from second_opinion.crt.checks.arithmetic import paper_figures
-from second_opinion.crt.cohort import BASELINE_DAYS, FOLLOW_UP_MONTHS, Cohort
+from second_opinion.crt.cohort import BASELINE_DAYS, FOLLOW_UP_MONTHS, Cohort, chosen_lvefs
 from second_opinion.crt.data.findings import Finding
 from second_opinion.crt.data.records import Records
 from second_opinion.crt.show.words import FINDINGS, arrow, box
@@ -25,7 +25,8 @@ def findings(passage: str, found: Sequence[Finding]) -> None:
     ]
     Page("illustration").table(
         pd.DataFrame(rows, columns=["words", "finding", "value", "earlier result"]),
-        "What the rules read from that invented passage. A range is read as its midpoint.",
+        "What the rules read from that invented passage: LVEF in percent, and QRS in milliseconds. "
+        "A range is read as its midpoint.",
         digits=1,
     )
 
@@ -49,13 +50,16 @@ def timeline(records: Records, cohort: Cohort) -> None:
     axes.axvspan(first, last, color=style.ORANGE, alpha=0.25, lw=0, label="Follow-up window")
     axes.axvline(0, color=style.BLACK, lw=1)
     axes.plot(months(lvefs), values, "o", color=style.BLUE, label="LVEF in a report")
+    chosen = chosen_lvefs(records)
+    used = chosen.loc[chosen["patient_id"] == patient, "value"]
+    axes.plot(months(chosen), used, "o", ms=12, mfc="none", color=style.BLACK)
     axes.plot(notes, [3] * len(notes), "|", color=style.GREY, ms=11, mew=1.5, label="Any note")
     axes.set(xlabel="Months from the implant", ylabel="LVEF (%)", ylim=(0, values.max() + 8))
     figure.legend(loc="outside upper center", ncols=4, columnspacing=1)
     Page("illustration").figure(
         figure,
-        "One simulated patient. Only an LVEF inside a window can count, and only what lies left "
-        "of the implant may be used to predict.",
+        "One simulated patient, with the baseline and the follow-up ringed. Only what lies left of "
+        "the implant, the black line, may be used to predict.",
         "A timeline of one patient's notes and LVEF values, with the two windows shaded.",
     )
 
@@ -72,14 +76,8 @@ def flow(results: Results) -> None:
     box(axes, left, 0.95, f"{counts['eligible']:,.0f} CRT recipients", style.BLACK)
     for y, step in zip((0.81, 0.665, 0.52), exclusions.to_dict("records"), strict=True):
         arrow(axes, (left, y), (0.3, y))
-        box(
-            axes,
-            0.32,
-            y,
-            fill(f"{step['removed']:,} excluded. {step['step']}", 42),
-            style.GREY,
-            "left",
-        )
+        reason = fill(f"{step['removed']:,} excluded. {step['step']}", 42)
+        box(axes, 0.32, y, reason, style.GREY, "left")
     arrow(axes, (left, 0.95), (left, 0.41))
     box(axes, left, 0.37, f"{counts['included']:,.0f} included", style.BLACK)
     benefited = counts["included"] - counts["reduced_benefit"]
@@ -101,8 +99,9 @@ def flow(results: Results) -> None:
         "A flow diagram from all recipients, through three exclusions, to three outcomes.",
     )
     page.say(
-        f"Of those whom the simulator meant to include, {counts['agreement_with_truth']:.1%} "
-        "come out of the raw tables with the right implant day, LVEFs and outcome."
+        "The simulator knows the truth, so it can check our reading of its tables: "
+        f"{counts['agreement_with_truth']:.1%} of the patients get the right implant day, LVEFs "
+        "and outcome."
     )
     page.download(results.table("steps"), "flow", "Every step that dropped or changed a row:")
 
@@ -113,6 +112,5 @@ def features(results: Results) -> None:
     table = results.table("features")
     groups = ", ".join(f"{count} for {group}" for group, count in table.to_numpy())
     Page("simulated").say(
-        f"The training patients of the full simulated hospital have {table['features'].sum():,} "
-        f"features: {groups}."
+        f"In the full hospital, the model gets {table['features'].sum():,} features: {groups}."
     )

@@ -42,8 +42,8 @@ def diagram() -> None:
     arrow(axes, (training, 0.14), (0.645, 0.14))
     Page("illustration").figure(
         figure,
-        "The method, after the paper's Figure 1. Blue is known before the implant, and red only "
-        "after it. The test patients are used once, at the end.",
+        "The method, after the paper's Figure 1. The outcome, at the top right, is known only "
+        "after the implant. The test patients are used once, at the end.",
         "Records become features and an outcome. Four fifths of the patients choose and fit a "
         "classifier, which is scored on the other fifth.",
     )
@@ -53,13 +53,8 @@ def agreement(listing: pd.Series, library: pd.Series, what: str) -> None:
     """Say whether a listing's values are the library's, matched by their labels."""
     ours, theirs = listing.astype(float).align(library.astype(float))
     same = np.isclose(ours, theirs, rtol=TOLERANCE, atol=TOLERANCE * theirs.abs().max())
-    page = Page("illustration")
-    if same.all():
-        page.say(f"The listing and the library agree on all {len(same):,} {what}.")
-    else:
-        page.say(
-            f"The listing and the library differ on {(~same).sum():,} of {len(same):,} {what}."
-        )
+    verdict = "agree on all" if same.all() else f"differ on {(~same).sum():,} of"
+    Page("illustration").say(f"The listing and the library {verdict} {len(same):,} {what}.")
 
 
 def phrases(lmi: pd.Series) -> None:
@@ -67,6 +62,14 @@ def phrases(lmi: pd.Series) -> None:
     top = ", ".join(f"“{bigram}”" for bigram in lmi.nlargest(5).index)
     Page("illustration").say(
         f"In the small hospital, the top bigrams for reduced benefit are {top}."
+    )
+
+
+def flags(scores: pd.Series) -> None:
+    """What the listing's flags come to."""
+    Page("illustration").say(
+        f"It flags {scores['tp'] + scores['fp']:.0f} of them, {scores['tp']:.0f} rightly: a "
+        f"precision of {scores['precision']:.2f}, and a recall of {scores['recall']:.2f}."
     )
 
 

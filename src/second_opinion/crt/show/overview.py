@@ -4,7 +4,7 @@ import pandas as pd
 
 from second_opinion.audit.claims import wording
 from second_opinion.audit.results import Results
-from second_opinion.crt.checks.arithmetic import confusion_matrices, paper_figures
+from second_opinion.crt.checks.arithmetic import confusion_matrices, paper_figures, prevalence
 from second_opinion.crt.checks.claims import AUROC_MARGIN, PRECISION_MARGIN
 from second_opinion.report import overview
 from second_opinion.report.page import Page, shows
@@ -13,15 +13,14 @@ from second_opinion.report.page import Page, shows
 @shows
 def _printed(results: Results) -> None:
     test = confusion_matrices().iloc[0]
-    paper = paper_figures()
-    chance = paper["reduced_benefit"] / paper["included"]
+    chance = prevalence()
     standing = wording(test["low"] - chance, test["high"] - chance)
     Page("published").say(
-        "We know of no open CRT cohort, so we cannot retest the model. Its printed scores fit "
-        f"together, and rest on {test['tp'] + test['fp']:.0f} flagged patients. That leaves the "
-        f"precision anywhere from {test['low']:.2f} to {test['high']:.2f}, which is {standing} "
-        f"flagging at random ({chance:.2f}). And since everyone had the device, the model shows "
-        "who does badly, not who gains from it.",
+        "We know of no open data on CRT patients, so we cannot retest the model. Its printed "
+        f"scores fit together, and rest on {test['tp'] + test['fp']:.0f} flagged patients. That "
+        f"leaves the precision anywhere from {test['low']:.2f} to {test['high']:.2f}, which is "
+        f"{standing} flagging at random ({chance:.2f}). And since everyone had the device, the "
+        "model shows who does badly, not who gains from it.",
         lead="From the paper's own figures.",
     )
 
@@ -36,14 +35,14 @@ def _real(results: Results) -> None:
     )
     error = results.row(cohort="uci-diabetes-130", metric="precision_absolute_error")
     Page("real").say(
-        f"In {whole['n']:,.0f} heart-failure patients of the MUSIC study, the paper's method ranks "
-        f"the risk of death {wording(lead['low'], lead['high'], AUROC_MARGIN)} the few criteria "
-        f"that the guidelines use: an AUROC of {whole['estimate']:.2f} against "
-        f"{rival['estimate']:.2f}, where 0.5 is chance. Its precision is "
-        f"{wording(flags['low'], flags['high'], PRECISION_MARGIN)} theirs. Among "
-        f"{error['n']:,.0f} others, from the UCI diabetes data set, a test set of the paper's size "
-        f"misses its model's precision by {error['estimate']:.2f} on average.",
-        lead="From real patients, who are not a CRT cohort.",
+        f"In {whole['n']:,.0f} heart-failure patients of the Spanish MUSIC study, the paper's "
+        f"method ranks the risk of death {wording(lead['low'], lead['high'], AUROC_MARGIN)} the "
+        "few criteria that clinical guidelines use. Its score for ranking, the AUROC, is "
+        f"{whole['estimate']:.2f} against {rival['estimate']:.2f}, where 0.5 is chance and 1 is "
+        f"perfect. Its precision is {wording(flags['low'], flags['high'], PRECISION_MARGIN)} "
+        f"theirs. Among {error['n']:,.0f} others, from US hospitals, a test on as few patients as "
+        f"the paper's misjudges a model's precision by {error['estimate']:.2f} on average.",
+        lead="From real patients, who were not chosen for CRT.",
     )
 
 
@@ -58,7 +57,7 @@ def answer(results: Results) -> None:
     """The welcome page's question, its answer and a small figure."""
     precision = results.claim("crt-precision-above-chance")
     paper = paper_figures()
-    chance = paper["reduced_benefit"] / paper["included"]
+    chance = prevalence()
     shares = pd.DataFrame(
         [precision[["ours", "low", "high"]].tolist(), [chance, chance, chance]],
         index=["Flagged", "Everyone"],

@@ -5,7 +5,7 @@ import pandas as pd
 from second_opinion.audit.results import Results
 from second_opinion.crt.classifiers import MODELS
 from second_opinion.crt.selection import best_first
-from second_opinion.crt.show.words import FINDINGS, with_interval
+from second_opinion.crt.show.words import FINDINGS, in_words, with_interval
 from second_opinion.report import style
 from second_opinion.report.page import Page, shows
 
@@ -24,7 +24,7 @@ def music(results: Results) -> None:
         rows[label] = {
             "whole record": with_interval(whole, 3),
             "guideline criteria": with_interval(rival, 3),
-            "difference": with_interval(lead, 3),
+            "lead": with_interval(lead, 3),
         }
     page = Page("real")
     page.table(
@@ -35,10 +35,10 @@ def music(results: Results) -> None:
     )
     searches = results.table("music-search", model=list(MODELS))
     wins = best_first(searches).drop_duplicates(["seed", "split"])["model"].value_counts()
-    winners = ", ".join(f"{style.label(str(model))} {count}" for model, count in wins.items())
+    winners = in_words(f"{style.label(str(model))} won {count}" for model, count in wins.items())
     shuffled = results.row(cohort="music", model="lr/shuffled-outcomes", metric="auroc")
     page.say(
-        f"The winners of the {wins.sum()} searches were: {winners}. As a control, a search of "
+        f"Of the {wins.sum()} searches, {winners}. In the control, a search of "
         "logistic regressions on shuffled outcomes has a mean AUROC of "
         f"{shuffled['estimate']:.2f}, where chance is 0.5; 95% of the shuffles give "
         f"{shuffled['low']:.2f} to {shuffled['high']:.2f}."
@@ -89,7 +89,8 @@ def real_notes(results: Results) -> None:
     page = Page("real")
     page.table(
         rules.astype({"precision": float, "recall": float}),
-        "The rules against model-labelled passages of MTSamples, which no clinician has checked. "
+        "Passages of MTSamples, with the number of values labelled in them, found by the rules, "
+        "and agreed by both. They are model-labelled, and no clinician has checked them. "
         "The rules were written with these passages in view, so expect less on new notes.",
         digits=2,
     )

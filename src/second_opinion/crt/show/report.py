@@ -21,6 +21,10 @@ from second_opinion.report import figures, shows
 from second_opinion.report.page import show
 
 STEADY = 100  # patients with each outcome; with fewer, a model's scores are rough
+_AUROC = (
+    "The AUROC is the chance that a patient with reduced benefit is given a higher risk than one "
+    "without: 0.5 is a coin's toss, and 1 is perfect."
+)
 _HEADLINES = {
     "ahead": "A model of the whole health record ranks patients by risk better than the {rival}.",
     "behind": "A model of the whole health record ranks patients by risk worse than the {rival}.",
@@ -66,7 +70,7 @@ def answer(gate: Gate) -> None:
         "reduced benefit: a fall in ejection fraction, or death within 18 months.",
         lead=_HEADLINES[standing].format(rival=rival),
     )
-    page.say(_comparison(gate, rival), lead="How sure.")
+    page.say(f"{_AUROC} {_comparison(gate, rival)}", lead="How sure.")
     page.say(_flagging(gate, cohort, rival), lead="What a flag means.")
     if settings["validated"]:
         page.say(_second_answer(gate, rival), lead="In the second cohort.")
@@ -76,11 +80,10 @@ def answer(gate: Gate) -> None:
         theirs = _both_models(gate, rival, SECOND)
         rows = pd.concat([rows, theirs.assign(label=theirs["label"] + ", second cohort")])
     figure = figures.forest(rows, "AUROC", reference=0.5)
-    figure.axes[0].set_xlim(right=1)
+    figure.axes[0].set_xlim(min(0.45, rows["low"].min() - 0.02), 1)
     page.figure(
         figure,
-        "AUROC is the chance that a patient with reduced benefit is given a higher risk than one "
-        "without: 0.5 is a coin's toss, and 1 is perfect. Lines and brackets are 95% intervals. "
+        "Lines, and the ranges in brackets, are 95% intervals. "
         "Both models were fitted to your patients, and tested on those that they had not seen. "
         f"Counts are rounded to tens, and nothing rests on fewer than {SMALLEST} people.",
         f"The AUROC of the model and of the {rival}, each with its interval.",
@@ -170,8 +173,9 @@ def method(gate: Gate) -> None:
     winners = ", ".join(map(classifier_name, settings["winners"].split(", ")))
     text = (
         "Each fifth of the patients was held out in turn. On the rest, a search chose the "
-        f"classifier with the best Fβ (β = {settings['beta']:g}), as in the paper. Chosen at "
-        f"least once: {winners}."
+        "classifier with the best Fβ, as in the paper. That score combines how many flags are "
+        f"right with how many patients are found, and β = {settings['beta']:g} is the weight of "
+        f"the second. Chosen at least once: {winners}."
     )
     if settings["repeats"] > 1:
         text += (

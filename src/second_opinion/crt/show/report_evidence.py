@@ -10,7 +10,7 @@ from second_opinion.audit.results import Missing
 from second_opinion.crt.checks.controls import ALL_GROUPS
 from second_opinion.crt.checks.own_data_tables import CELLS, CHOSEN
 from second_opinion.crt.decisions import FLAG_RATE, f_beta, wilson
-from second_opinion.crt.show.words import intervals, with_interval
+from second_opinion.crt.show.words import intervals, slope_sentence, with_interval
 from second_opinion.report import Page, figures, interval, shows, style
 
 RULES = {"half": "a risk of 0.5 or more", "flag-rate": f"the {FLAG_RATE:.0%} at highest risk"}
@@ -82,7 +82,6 @@ def ranking(gate: Gate) -> None:
 @shows
 def flags(gate: Gate, prefix: str = "") -> None:
     """The paper's four scores under each rule. A rule's figures are its own, or are withheld."""
-    gate.table(prefix + "cohort")
     settings = gate.table("settings").iloc[0]
     rows, withheld = [], []
     for rule, words in RULES.items():
@@ -92,7 +91,7 @@ def flags(gate: Gate, prefix: str = "") -> None:
             except Missing:
                 withheld.append(f"{name_of(model)}, {words}")
                 continue
-            row = {"flagging": words, "by": name_of(model), "flagged": cells["tp"] + cells["fp"]}
+            row = {"flagging": f"{name_of(model)}: {words}", "flagged": cells["tp"] + cells["fp"]}
             row |= {name: interval(*score, 2) for name, score in flag_scores(cells).items()}
             row["Fβ"] = f_beta(cells["tp"], cells["fp"], cells["fn"], settings["beta"])
             rows.append(row)
@@ -100,8 +99,9 @@ def flags(gate: Gate, prefix: str = "") -> None:
         page.table(
             pd.DataFrame(rows),
             "What flagging would do. Precision is the share of flags that are right, and recall "
-            "the share of reduced benefit that is flagged. Fβ weighs the two. The 95% intervals "
-            "allow for the rounding of counts.",
+            "the share of patients with reduced benefit who are flagged. Accuracy is the share who "
+            "are rightly flagged or rightly not. The 95% intervals allow for the rounding of "
+            "counts.",
             digits=2,
         )
     if withheld:
@@ -151,7 +151,9 @@ def _draw_marks(axes: Axes, cells: pd.Series, per_mark: int) -> None:
 def calibration(gate: Gate, prefix: str = "") -> None:
     """Whether a predicted risk is the share of such patients who have reduced benefit."""
     scores = gate.table(prefix + "calibration").set_index("metric")
-    page.say(_slope(scores.loc["calibration_slope"]) + _level(scores.loc["calibration_intercept"]))
+    slope = slope_sentence(scores.loc["calibration_slope"])
+    level = _level(scores.loc["calibration_intercept"])
+    page.say(f"{slope} {level}")
     bins = gate.table(prefix + "bins")
     if len(bins) < 2:
         raise Missing(f"The curve is left out: a point would rest on under {SMALLEST} people.")
@@ -163,19 +165,6 @@ def calibration(gate: Gate, prefix: str = "") -> None:
         "benefit. True risks would lie on the dashed line. Bars are 95% intervals.",
         "Observed against predicted risk.",
     )
-
-
-def _slope(slope: pd.Series) -> str:
-    if slope[["estimate", "low", "high"]].isna().any():
-        return "The calibration slope cannot be estimated. "
-    if slope["high"] < 1:
-        meaning = "the risks are too extreme"
-    elif slope["low"] > 1:
-        meaning = "the risks are too close together"
-    else:
-        meaning = "the risks are not clearly too extreme or too close together"
-    value = with_interval(slope)
-    return f"The calibration slope is {value}, where 1 is ideal: {meaning}. "
 
 
 def _level(intercept: pd.Series) -> str:
@@ -223,7 +212,7 @@ def _trait_row(row: pd.Series) -> dict[str, object]:
         "all": _percent(having, lacking),
         "reduced benefit": _percent(row["events_with"], row["events_without"]),
         "benefit": _percent(row["others_with"], row["others_without"]),
-        "p": row["p"],
+        "p-value": row["p"],
     }
 
 
@@ -240,7 +229,7 @@ def _measurement_row(row: pd.Series) -> dict[str, object]:
         "all": f"{row['all']:.1f} ± {row['sd']:.1f}",
         "reduced benefit": f"{row['reduced_benefit']:.1f}",
         "benefit": f"{row['benefit']:.1f}",
-        "p": row["p"],
+        "p-value": row["p"],
     }
 
 
@@ -259,12 +248,13 @@ def table_2(gate: Gate) -> None:
     table["known for"] = table["known for"].clip(upper=gate.table("cohort")["patients"][0])
     paper = published("crt_table2").set_index("row")
     unit = np.where(paper["sd"].isna(), "%", "")
-    table["paper: all"] = paper["all"].astype(str) + unit
+    table["published: all"] = paper["all"].astype(str) + unit
     page.table(
         table,
         "Your patients, as in the paper's Table 2, whose published figure is in the last column. "
-        "A measurement is a mean ± SD. Shares are made from the rounded counts, and p from the "
-        "exact values, by a χ² or Welch's t-test.",
+        "A measurement is a mean ± its standard deviation. Shares are made from the rounded "
+        "counts. The p-value compares the two outcomes on the exact values, by a χ² or Welch's "
+        "t-test.",
     )
     if "totals" in gate.tables or gate.thinned("measurements"):
         page.say(
@@ -280,7 +270,7 @@ def groups(gate: Gate) -> None:
     patients = rows["events"] + rows["others"]
     table = pd.DataFrame(
         {
-            "group": rows["trait"] + ": " + rows["group"],
+            "group": rows["trait"].str.title() + ": " + rows["group"],
             "patients": patients,
             "share with reduced benefit": (rows["events"] / patients).astype(float),
             "mean risk": rows["predicted"],

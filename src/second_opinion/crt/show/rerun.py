@@ -28,17 +28,17 @@ def table_2(results: Results) -> None:
     paper = published("crt_table2", index_col="row").reindex(ours.index)
     included = results.row(model="cohort", metric="included")["estimate"]
     columns = {
-        "reduced benefit": ours["reduced_benefit"],
-        "benefit": ours["benefit"],
-        "p": ours["p"].map(p_value),
-        "paper: reduced benefit": paper["reduced_benefit"],
-        "paper: benefit": paper["benefit"],
+        "simulated: reduced benefit": ours["reduced_benefit"],
+        "simulated: benefit": ours["benefit"],
+        "simulated: p": ours["p"].map(p_value),
+        "published: reduced benefit": paper["reduced_benefit"],
+        "published: benefit": paper["benefit"],
     }
-    page = Page("simulated")
+    page = Page("mixed")
     page.table(
         pd.DataFrame(columns).rename_axis("before the implant"),
-        f"Means, or percentages, for {included:,.0f} simulated patients, with the published "
-        "figures on the right. The tests are χ² and Welch's t.",
+        f"{included:,.0f} simulated patients beside the paper's. A row with a unit, and NYHA "
+        "class, is a mean; the rest are percentages. The p-values are from χ² and Welch's t-tests.",
         digits=1,
     )
     page.download(ours, "table-2", "With the means and standard deviations of all patients:")
@@ -53,13 +53,13 @@ def test_scores(results: Results) -> None:
         scores = {"Patients flagged": f"{rules['tp'][rule] + rules['fp'][rule]}"}
         for metric, label in METRICS.items():
             scores[label] = with_interval(results.row(model=f"selected/{rule}", metric=metric))
-        columns[f"at {name}"] = scores
+        columns[f"simulated, at {name}"] = scores
     printed = confusion_matrices().iloc[0]
     columns["published"] = {"Patients flagged": f"{printed['tp'] + printed['fp']:.0f}"}
     for metric, label in METRICS.items():
         columns["published"][label] = f"{paper_figures()[metric]:.2f}"
     tested = rules[list(CELLS)].iloc[0].sum()
-    Page("simulated").table(
+    Page("mixed").table(
         pd.DataFrame(columns).rename_axis("score"),
         f"{style.label(rules['model'].iloc[0])} on {tested} simulated test patients, with 95% "
         "intervals. The simulator decides how high these can be, so a gap to the published "
@@ -97,7 +97,8 @@ def curves(results: Results) -> None:
     Page("simulated").figure(
         figure,
         f"As in the paper's Figure 2, for {ours['n']:.0f} test patients. The false positive rate "
-        "is the share flagged of those who benefited. The area under the ROC curve is "
+        "is the share flagged of those who benefited. The dotted line is chance. The area under "
+        "the right-hand curve, the receiver operating characteristic (ROC), is the AUROC: "
         f"{with_interval(ours)} for the model, and {with_interval(truth)} for true risk.",
         "Precision against recall, and recall against the false positive rate.",
     )
@@ -128,12 +129,12 @@ def bigrams(results: Results) -> None:
     """The paper's Table 3, beside ours."""
     ours = results.table("bigrams")
     columns = {
-        "our bigram": ours["bigram"],
-        "LMI × 1,000": 1000 * ours["lmi"],
-        "the paper's bigram": published("crt_bigrams")["bigram"],
+        "simulated bigram": ours["bigram"],
+        "its LMI × 1,000": 1000 * ours["lmi"],
+        "published bigram": published("crt_bigrams")["bigram"],
     }
-    Page("simulated").table(
+    Page("mixed").table(
         pd.DataFrame(columns),
-        "The top bigrams of the simulated training patients, beside the published ones.",
+        "The top bigrams of the simulated training patients, beside the paper's own list.",
         digits=2,
     )

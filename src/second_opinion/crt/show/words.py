@@ -1,5 +1,6 @@
 """The names, numbers and boxes that several of the chapter's displays share."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import pandas as pd
@@ -27,6 +28,27 @@ def with_interval(row: Any, digits: int = 2) -> str:
 def intervals(table: pd.DataFrame, digits: int = 2) -> list[str]:
     """The same for each row of a table."""
     return [with_interval(row, digits) for row in table.to_dict("records")]
+
+
+def in_words(names: Iterable[str]) -> str:
+    """A list as in a sentence: "a, b and c"."""
+    *first, last = names
+    if not first:
+        return last
+    return f"{', '.join(first)} and {last}"
+
+
+def slope_sentence(slope: pd.Series) -> str:
+    """A calibration slope's ``estimate, low, high``, and what it means."""
+    if slope[["estimate", "low", "high"]].isna().any():
+        return "The calibration slope cannot be estimated."
+    if slope["high"] < 1:
+        meaning = "the risks are too extreme"
+    elif slope["low"] > 1:
+        meaning = "the risks are too close together"
+    else:
+        meaning = "the risks are not clearly too extreme or too close together"
+    return f"The calibration slope is {with_interval(slope)}, where 1 is ideal: {meaning}."
 
 
 def box(axes: Axes, x: float, y: float, text: str, colour: str, align: str = "center") -> None:
