@@ -12,7 +12,7 @@ from sklearn.metrics import roc_auc_score
 
 from second_opinion import icu
 from second_opinion.audit import recording, verify
-from second_opinion.audit.record import load_record, update_record
+from second_opinion.audit.record import file_sums, load_record, update_record
 from second_opinion.audit.results import PART
 from second_opinion.audit.verify import verify_record
 from second_opinion.errors import InputError
@@ -220,6 +220,18 @@ def test_a_refit_agrees_with_an_untouched_record(folder, caps):
     done = subprocess.run(command, env=os.environ | caps, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
     assert bool(re.search(r"[1-9][\d,]* more lie within", done.stdout)) == bool(caps)
+
+
+@pytest.mark.slow
+def test_parts_side_by_side_give_the_same_record(folder, tmp_path, monkeypatch):
+    monkeypatch.setenv("SECOND_OPINION_WORKERS", "2")
+    monkeypatch.setenv("SECOND_OPINION_CACHE", str(tmp_path / "cache"))
+    assert sum(part.narrow for part in icu.STUDY.parts(defaults("icu") | icu.STUDY.small)) > 2
+    recording.record(icu.STUDY, "quick", tmp_path / "record")
+    assert file_sums(tmp_path / "record") == file_sums(folder)
+    assert list(load_record(tmp_path / "record").parts("icu")) == list(
+        load_record(folder).parts("icu")
+    )
 
 
 @pytest.mark.slow

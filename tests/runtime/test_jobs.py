@@ -1,3 +1,4 @@
+import functools
 import os
 import signal
 import stat
@@ -168,6 +169,22 @@ def test_a_containers_limit_caps_the_free_memory(tmp_path, membership, folder, n
 def test_workers_give_the_plain_loops_results_in_order(monkeypatch):
     monkeypatch.setenv("SECOND_OPINION_WORKERS", "2")
     assert run_jobs(draw, JOBS, SHARED) == [draw(**SHARED, **job) for job in JOBS]
+
+
+def stamp_in_a_job(job):
+    return job, os.getpid(), jobs.workers(), run_jobs(stamp, [{"job": job}])
+
+
+def test_works_side_by_side_use_the_callers_cache_and_start_no_workers(monkeypatch):
+    monkeypatch.setenv("SECOND_OPINION_WORKERS", "2")
+    works = [functools.partial(stamp_in_a_job, job) for job in "abc"]
+    names, processes, workers, stamps = zip(*jobs.side_by_side(works), strict=True)
+    assert (names, workers) == (tuple("abc"), (1, 1, 1))
+    assert os.getpid() not in processes
+    assert jobs.workers() == 2
+    assert stamps == tuple(run_jobs(stamp, [{"job": job}]) for job in "abc")
+    with cache.emptied():  # as in verify, which would otherwise compare the cache with itself
+        assert all(again[3] not in stamps for again in jobs.side_by_side(works))
 
 
 @pytest.fixture

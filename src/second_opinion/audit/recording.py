@@ -1,7 +1,6 @@
 """Run a study, or some of its parts, and put what it finds in a record."""
 
-import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -9,9 +8,9 @@ from typing import Any
 from second_opinion.audit.machine import commit, machine
 from second_opinion.audit.record import WHOLE, open_for_update, update_record
 from second_opinion.audit.results import Results
-from second_opinion.audit.study import Part, Study
+from second_opinion.audit.study import Costs, Part, Study, run_parts
 from second_opinion.errors import InputError
-from second_opinion.runtime import datasets, jobs
+from second_opinion.runtime import datasets
 from second_opinion.runtime.parameters import defaults
 from second_opinion.runtime.progress import tell
 
@@ -19,26 +18,19 @@ from second_opinion.runtime.progress import tell
 CLAIMS = "claims"
 
 
-def _timed(study: str, part: Part, done: Mapping[str, Results]) -> tuple[Results, dict[str, Any]]:
-    """A part's results, and its entry in the manifest."""
-    tell(f"{study}: {part.name}")
-    code = commit()
-    jobs.COSTS.clear()
-    start = time.perf_counter()
-    results = part.run(study, done)
-    entry = part.recipe() | {
+def _entry(part: Part, results: Results, code: str, costs: Costs) -> dict[str, Any]:
+    """A part's entry in the manifest. ``code`` is the commit at which the run began."""
+    return {
+        **part.recipe(),
         "commit": code,
         "date": f"{datetime.now(UTC):%Y-%m-%d}",
-        "wall_seconds": round(time.perf_counter() - start, 1),
-        "jobs": len(jobs.COSTS),
-        "jobs_reused": len(jobs.COSTS.keys() - jobs.COMPUTED),
-        "job_cpu_seconds": round(sum(jobs.COSTS.values()), 1),
+        **costs,
         "data": {name: datasets.fingerprint(name) for name in part.data},
         "predictions": {
             name: table["model"].unique().tolist() for name, table in results.predictions.items()
         },
+        **machine(),
     }
-    return results, entry | machine()
 
 
 def choose(study: Study, parts: list[Part], prefixes: Sequence[str]) -> set[str]:
@@ -83,17 +75,21 @@ def record(study: Study, profile: str, folder: Path, prefixes: Sequence[str] = (
     parameters, parts, chosen = prepare(study, profile, folder, prefixes)
     old = open_for_update(folder, study.name)
     stored = old.parts(study.name)
-    done: dict[str, Results] = {}
-    entries = {}
+    held: dict[str, Part] = {}
     for part in parts:
-        ready = done.keys() >= set(part.needs)
-        if ready and part.name in chosen:
-            done[part.name], entries[part.name] = _timed(study.name, part, done)
-        elif ready and part.is_in(stored):
-            done[part.name] = old.part(study.name, part.name)
-            entries[part.name] = stored[part.name]
+        if held.keys() >= set(part.needs) and (part.name in chosen or part.is_in(stored)):
+            held[part.name] = part
         else:
             tell(f"{study.name}: the record still lacks {part.name}")
-    results = study.judged(done, parameters)
-    run = {"profile": profile, "parameters": results.parameters, "parts": entries}
+
+    done = {name: old.part(study.name, name) for name in held if name not in chosen}
+    entries = {name: stored[name] for name in done}
+    code = commit()
+    refitted = [part for part in held.values() if part.name in chosen]
+    for part, costs in run_parts(study.name, refitted, done):
+        entries[part.name] = _entry(part, done[part.name], code, costs)
+
+    results = study.judged({name: done[name] for name in held}, parameters)
+    in_order = {name: entries[name] for name in held}
+    run = {"profile": profile, "parameters": results.parameters, "parts": in_order}
     update_record(folder, study.name, results, run)

@@ -2,8 +2,10 @@
 
 import importlib
 import json
-from collections.abc import Callable, Mapping
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,10 +15,13 @@ from second_opinion.audit.claims import Claim, claims_table
 from second_opinion.audit.record import Record, load_record
 from second_opinion.audit.results import COLUMNS, KEYS, PART, Missing, Results, as_stored, combine
 from second_opinion.errors import InputError
+from second_opinion.runtime import jobs
 from second_opinion.runtime.parameters import check_seed, defaults
 from second_opinion.runtime.progress import tell
 
 Parameters = dict[str, Any]
+#: What a part took, under the manifest's names.
+Costs = dict[str, float]
 
 
 def _plain(value: Any) -> Any:
@@ -31,6 +36,7 @@ class Part:
     ``arguments`` are all that it depends on, as JSON values. ``compute`` takes them by name,
     after the results of the earlier parts that it ``needs``, if any. ``data`` names the open data
     sets that it reads. Unless it ``trains``, every CPU gives the same numbers, to rounding.
+    A ``narrow`` part needs no other, and has too few fits at a time to keep the workers busy.
     """
 
     name: str
@@ -39,6 +45,7 @@ class Part:
     needs: tuple[str, ...] = ()
     data: tuple[str, ...] = ()
     trains: bool = True
+    narrow: bool = False
 
     def recipe(self) -> dict[str, Any]:
         """What the manifest keeps, to tell later whether the part is still the same."""
@@ -61,6 +68,37 @@ class Part:
             predictions=found.predictions,
         )
         return combine([marked])
+
+
+def _timed(study: str, part: Part, done: Mapping[str, Results]) -> tuple[Results, Costs]:
+    tell(f"{study}: {part.name}")
+    jobs.COSTS.clear()
+    jobs.COMPUTED.clear()
+    start = time.perf_counter()
+    results = part.run(study, done)
+    return results, {
+        "wall_seconds": round(time.perf_counter() - start, 1),
+        "jobs": len(jobs.COSTS),
+        "jobs_reused": len(jobs.COSTS.keys() - jobs.COMPUTED),
+        "job_cpu_seconds": round(sum(jobs.COSTS.values()), 1),
+    }
+
+
+def run_parts(
+    study: str, parts: Sequence[Part], done: dict[str, Results]
+) -> Iterator[tuple[Part, Costs]]:
+    """Compute ``parts`` into ``done``, and yield each in order with its costs.
+
+    The narrow parts are computed first, a worker for each. Every other has all the workers.
+    """
+    narrow = {part.name: partial(_timed, study, part, {}) for part in parts if part.narrow}
+    early = dict(zip(narrow, jobs.side_by_side([*narrow.values()]), strict=True))
+    for part in parts:
+        if part.narrow:
+            done[part.name], costs = early[part.name]
+        else:
+            done[part.name], costs = _timed(study, part, done)
+        yield part, costs
 
 
 @dataclass(frozen=True)
@@ -115,6 +153,14 @@ class Study:
             return results
         return replace(results, claims=as_stored(claims, "claims"))
 
+    def rerun(
+        self, parts: Sequence[Part], kept: Mapping[str, Results], parameters: Parameters
+    ) -> Results:
+        """The ``judged`` results of ``parts``, of which all but those ``kept`` are computed now."""
+        done = dict(kept)
+        list(run_parts(self.name, [part for part in parts if part.name not in kept], done))
+        return self.judged({part.name: done[part.name] for part in parts}, parameters)
+
     def results(self, **given: Any) -> Results:
         """The record's results; or, if a parameter differs, with what depends on it refitted."""
         record = load_record()
@@ -138,13 +184,9 @@ class Study:
 
         names = ", ".join(refitted) or "nothing"
         tell(f"{self.name}: {', '.join(changed)} changed. Refitting: {names}.")
-        done: dict[str, Results] = {}
-        for part in parts:
-            if part.name in refitted:
-                done[part.name] = part.run(self.name, done)
-            else:
-                done[part.name] = record.part(self.name, part.name)
-        results = self.judged(done, parameters)
+        unchanged = [part.name for part in parts if part.name not in refitted]
+        kept = {name: record.part(self.name, name) for name in unchanged}
+        results = self.rerun(parts, kept, parameters)
         return replace(
             results,
             claims=results.claims.assign(verdict="no verdict"),

@@ -18,10 +18,9 @@ from scipy import stats
 from second_opinion.audit.machine import machine
 from second_opinion.audit.record import WHOLE, Record, altered_files, load_record
 from second_opinion.audit.results import KEYS, PART, Results, matching
-from second_opinion.audit.study import Part, Study, load_study
+from second_opinion.audit.study import Part, Study, load_study, run_parts
 from second_opinion.errors import InputError
 from second_opinion.runtime import cache, datasets
-from second_opinion.runtime.progress import tell
 
 ROUNDING = 1e-6
 #: The chance that a number moves beyond its allowance when only the seeds have changed.
@@ -205,9 +204,7 @@ def verify_study(
     kept = {part.name: record.part(study.name, part.name) for part in parts}
     done = dict(kept)
     adrift: set[str] = set()  # the parts whose numbers depend on how this machine rounds
-    for part in chosen:
-        tell(f"{study.name}: {part.name}")
-        done[part.name] = part.run(study.name, done)
+    for part, _ in run_parts(study.name, chosen, done):
         if adrift & set(part.needs) or (part.trains and _made_elsewhere(stored[part.name])):
             adrift.add(part.name)
             compare_loosely(found, kept[part.name], done[part.name], allowances(recorded))

@@ -64,7 +64,4 @@ def rerun(cohort: Cohort, **given: Any) -> Results:
     alone = {"cohort": cohort, "further_cohorts": [], "lag_stays": 0}
     thorough = dict.fromkeys(["tuned_tasks", "seeded_tasks"], task_names(cohort))
     parameters = defaults("icu") | alone | thorough | given
-    done: dict[str, Results] = {}
-    for part in plan_parts(parameters):
-        done[part.name] = part.run(STUDY.name, done)
-    return STUDY.judged(done, parameters | {"cohort": cohort.name})
+    return STUDY.rerun(plan_parts(parameters), {}, parameters | {"cohort": cohort.name})

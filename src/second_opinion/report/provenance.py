@@ -42,13 +42,13 @@ def runs(record: Record) -> None:
         "Hardware": studies["hardware"].agg(_distinct),
         "Kind of CPU": studies["cpu"].agg(_distinct),
         "Jobs": studies["jobs"].sum().astype(int),
-        "Jobs reused from an earlier run": studies["jobs_reused"].sum().astype(int),
+        "Jobs found in the cache": studies["jobs_reused"].sum().astype(int),
         "CPU seconds of the jobs": studies["job_cpu_seconds"].sum().round().astype(int),
     }
     page.table(
         pd.DataFrame(summary).T,
-        "Each study's run. A job is one cached piece of work, such as a fit. A reused job counts "
-        "in the CPU time, but took no wall time.",
+        "Each study's run. A job is one cached piece of work, such as a fit. One that was found in "
+        "the cache counts in the CPU time, though another part or an earlier run had made it.",
     )
     page.download(parts, "parts", "The same for each part, with its wall time:")
 

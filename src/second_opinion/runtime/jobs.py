@@ -2,7 +2,7 @@
 
 Three variables, which the command sets from its options, say where jobs run:
 ``SECOND_OPINION_WORKERS``, ``SECOND_OPINION_SCHEDULER`` and ``SECOND_OPINION_DEVICE``.
-Only the calling process touches the cache, so workers need no shared disk.
+A job never touches the cache, so a cluster's workers need no shared disk.
 """
 
 import functools
@@ -11,6 +11,7 @@ import sys
 import time
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from pathlib import Path
 from typing import Any, TypeVar
 
 import joblib
@@ -39,7 +40,7 @@ MOST_WORKERS = 8
 
 # CPU seconds of every result that this process has used, cached or not, for the record.
 COSTS: dict[str, float] = {}
-# The keys of those that it computed itself. The others were left by an earlier run.
+# The keys of those that it computed itself. It found the others in the cache.
 COMPUTED: set[str] = set()
 
 # Kernels and workers inherit these. glibc then reuses large freed buffers; returning each to the
@@ -81,9 +82,10 @@ def _call(index: int, function: Callable[..., Any], shared: Arguments, job: Argu
 def _locally(
     function: Callable[..., Any], shared: Arguments, jobs: Mapping[int, Arguments]
 ) -> Iterator[Finished]:
-    # Workers are kept between calls, with the modules and the path that they began with. joblib
-    # starts new ones when their initial arguments differ, which these do once either has changed.
-    renewal = {"initializer": str, "initargs": ([len(EDITS), *sys.path],)}
+    # Workers are kept between calls, with the modules, paths and variables that they began with.
+    # joblib starts new ones when their initial arguments differ, as these do after any change.
+    variables = {name: value for name, value in os.environ.items() if "SECOND_OPINION" in name}
+    renewal = {"initializer": str, "initargs": ([len(EDITS), Path.cwd(), variables, *sys.path],)}
     with joblib.parallel_config(backend="loky", inner_max_num_threads=1, **renewal):
         yield from joblib.Parallel(
             workers() if len(jobs) > 1 else 1,
@@ -204,6 +206,20 @@ def run_jobs(
     """
     runner = _on_cluster if os.environ.get("SECOND_OPINION_SCHEDULER") else _locally
     return _run(function, jobs, shared or {}, label, runner)
+
+
+def _alone(work: Callable[[], T]) -> T:
+    os.environ["SECOND_OPINION_WORKERS"] = "1"  # this is a worker, and must start none of its own
+    return work()
+
+
+def side_by_side(works: Sequence[Callable[[], T]]) -> list[T]:
+    """Call each of ``works`` in a local worker, where its own jobs run one after another."""
+    if len(works) < 2 or workers() == 1:
+        return [work() for work in works]
+    jobs = {index: {"work": work} for index, work in enumerate(works)}
+    results = {index: result for index, result, _ in _locally(_alone, {}, jobs)}
+    return [results[index] for index in jobs]
 
 
 def cached(function: Callable[..., T], /, **arguments: Any) -> T:

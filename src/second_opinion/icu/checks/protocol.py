@@ -83,6 +83,8 @@ RANGES = {
     "lag_repeats": (1, 1000),
 }
 FEWEST_LAG_STAYS = 100
+#: A model's first fits are one for each split. With fewer, its part runs beside others.
+WIDE_SPLITS = 3
 
 Parameters = Mapping[str, Any]
 
@@ -284,6 +286,10 @@ class TaskPlan:
         arguments = self.scoring("dr-agent")
         return Part(self.name("data"), parts.task_data, arguments, (), self.source.data, False)
 
+    def _fits(self, name: str, compute: Any, arguments: dict[str, Any]) -> Part:
+        narrow = arguments["splits"] < WIDE_SPLITS
+        return Part(name, compute, arguments, data=self.source.data, narrow=narrow)
+
     def _scores(self, name: str, compute: Any, models: list[str], **arguments: Any) -> Part:
         needs = tuple(dict.fromkeys(map(self.name, models)))
         arguments |= self.scoring(models[0])
@@ -296,7 +302,7 @@ class TaskPlan:
             arguments = self.training(model)
             if model in ENSEMBLES or not as_model(model).keep_skips:
                 del arguments["resamples"]
-            yield Part(self.name(model), parts.fit_and_predict, arguments, data=self.source.data)
+            yield self._fits(self.name(model), parts.fit_and_predict, arguments)
             name, reference = model_name(model), reference_of(model)
             pair = [model, reference]
             yield self._scores(name, parts.score_predictions, pair, model=name, reference=reference)
@@ -314,7 +320,7 @@ class TaskPlan:
         """Each model's scores and, if ``paired``, the lead over it."""
         for model in self.models():
             arguments = self.training(model) | {"paired": paired}
-            yield Part(self.name(model), parts.fit_and_score, arguments, data=self.source.data)
+            yield self._fits(self.name(model), parts.fit_and_score, arguments)
             reference = reference_of(model)
             if paired and model != reference:
                 arguments = {"model": model_name(model), "reference": reference}
@@ -329,4 +335,4 @@ class TaskPlan:
             if model in self.models():
                 arguments = self.training(model) | {"settings": 1, "seeds": 1}
                 name = self.name("hospitals", model)
-                yield Part(name, parts.across_hospitals, arguments, data=self.source.data)
+                yield self._fits(name, parts.across_hospitals, arguments)
