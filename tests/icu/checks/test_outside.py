@@ -131,7 +131,7 @@ def test_the_manuals_predictions_are_scored(data, tmp_path, monkeypatch):
     assert found["leads"]["coin"]["auroc"]["estimate"] == pytest.approx(
         found["auroc"]["estimate"] - 0.5
     )
-    assert "ahead of 1 and behind 0" in Path("audit/html/index.html").read_text("utf-8")
+    assert "ahead of 1, and clearly behind 0" in Path("audit/html/index.html").read_text("utf-8")
     assert pd.read_csv("splits.csv").groupby("split").size().tolist() == [11_988] * 5
 
 

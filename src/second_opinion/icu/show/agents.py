@@ -31,7 +31,7 @@ def skips(results: Results) -> None:
     rows = []
     for shown in every_task(results):
         found = shown.rows(["dr-agent"]).set_index("metric").estimate
-        row = {"task": name(shown.task), "data": kind_of_data(shown.cohort)}
+        row: dict[str, object] = {"task": name(shown.task), "data": kind_of_data(shown.cohort)}
         row["K"] = int(shown.row("dr-agent", "window").estimate)
         for agent in (*AGENT_COLOURS, "uniform"):
             row[agent] = spread(found[f"skip_mean/{agent}"], found[f"skip_sd/{agent}"])
