@@ -39,6 +39,14 @@ CRAMPED_CODE = """() => [...document.querySelectorAll('article .highlight pre')]
     return code.scrollWidth > code.clientWidth + 1;
   })
   .map(code => code.innerText.slice(0, 40))"""
+#: Each short word of code that is broken over two lines.
+BROKEN_WORDS = """() => [...document.querySelectorAll('article code .pre')]
+  .filter(word => {
+    const letters = document.createRange();
+    letters.selectNodeContents(word);
+    return word.innerText.length <= 20 && letters.getClientRects().length > 1;
+  })
+  .map(word => word.innerText)"""
 
 
 @pytest.fixture(scope="module")
@@ -103,6 +111,7 @@ def test_every_page_fits_and_draws_its_equations(tab, site, pages):
                 too_wide.append(f"{file.name}: {table['heading']}")
         if tab.viewport_size["width"] == WIDTHS["desktop"]:
             too_wide += [f"{file.name}: {words}" for words in tab.evaluate(CRAMPED_CODE)]
+        too_wide += [f"{file.name}: {word}" for word in tab.evaluate(BROKEN_WORDS)]
     assert too_wide == []
 
 

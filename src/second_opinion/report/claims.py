@@ -56,7 +56,7 @@ def _opening(claim: Row, link: str) -> str:
 
 def _numbers(claim: Row, values: Mapping[str, str]) -> str:
     """The published value and our ``values``, on what evidence, and what they measure."""
-    facts = {"Published": _published(claim), **values}
+    facts: dict[str, Any] = {"Published": _published(claim), **values}
     facts["Against"] = style.label(str(claim["rival"]))
     facts["Evidence"] = EVIDENCE.get(claim["evidence"], claim["evidence"])
     return _facts(facts) + _facts({"Measured": claim["measured"]})

@@ -44,7 +44,7 @@ def quote(text: str) -> str:
 
 def example(option: str, key: str, value: str) -> str:
     """How to map ``key`` to ``value`` on the command line, for a message."""
-    return f"-p {option} {shlex.quote(json.dumps({key: value}))}"
+    return f"-p {option} {shlex.quote(json.dumps({key: value}, ensure_ascii=False))}"
 
 
 def spelling(name: str) -> str:
