@@ -153,8 +153,8 @@ def reduced_benefit(lvef, implant, death, end):
 
 
 # %% [markdown]
-# The library does the same for all patients at once. Change a window in the listing, and this
-# check will count the patients whom it affects.
+# The book's library, `crt`, does the same for all patients at once. Change a window in the listing,
+# and this check will count the patients whom it affects.
 
 # %%
 found = records.tables["findings"].query("concept == 'lvef'")
@@ -447,9 +447,9 @@ report.verdicts(results, "how-sure-is-the-precision")
 # ### Do the printed figures agree?
 #
 # The paper's Table 2 compares the patients with and without reduced benefit, before the implant.
-# *Pooled*, that is averaged by their sizes, the two groups must give its figure for all patients.
-# And its p-values must follow from its percentages and means. The paper gives no count for each row
-# and names no test, so we assume complete data and the usual tests.
+# *Pooled* into one, the two groups must give its figure for all patients. And its p-values must
+# follow from its percentages and means. The paper gives no count for each row and names no test, so
+# we assume complete data and the usual tests.
 # **None of these figures enters the model's scores.**
 
 # %%
@@ -613,8 +613,8 @@ report.verdicts(results, "the-test-set")
 
 # %% [markdown]
 # The curves show every threshold at once. The simulator also knows each patient's **true risk**. On
-# average no model can beat it, since the tables show the hidden states only through noise. In one
-# small test set, the curves can still cross.
+# average no model can beat it, since it comes from the hidden states themselves. In one small test
+# set, the curves can still cross.
 
 # %%
 show.curves(results)
@@ -703,8 +703,8 @@ show.enrichment(results)
 # %% [markdown]
 # **Everyone was treated.** "Reduced benefit" is a bad outcome *with* the device, which is not the
 # same as no gain *from* it: a frail patient may do badly with it, and worse without. Here are two
-# simulated worlds. In A, the device helps only as far as a patient has reserve. In B, it divides
-# everyone's odds of a bad outcome by three.
+# simulated worlds. In A, the more reserve a patient has, the more the device helps. In B, it
+# divides everyone's odds of a bad outcome by three.
 
 # %%
 show.device_effect(results)

@@ -51,6 +51,17 @@ def test_a_patients_vector_is_the_mean_of_the_listed_note_vectors(past, features
         np.testing.assert_allclose(vector, each.mean(), atol=1e-5)
 
 
+@pytest.mark.parametrize("threshold", [0.1, 0.3, 0.5])
+def test_flags_are_scored_as_listed(threshold):
+    rng = np.random.default_rng(0)
+    risk = rng.random(200).round(1)  # some risks equal the threshold
+    y = rng.binomial(1, risk)
+    ours = crt.operating_points(y, risk, [threshold]).iloc[0]
+    plain = listings("crt").score_flags(y, risk, threshold)
+    assert ours[plain.index].to_dict() == pytest.approx(plain.to_dict())
+    assert ours["net_benefit"] == pytest.approx(listings("crt").net_benefit(y, risk, threshold))
+
+
 @pytest.mark.slow
 def test_the_search_is_the_listed_grid_search(past, y, split):
     features, (train, test) = crt.make_features(past), split

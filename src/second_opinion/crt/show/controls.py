@@ -22,7 +22,7 @@ from second_opinion.report import figures, style
 from second_opinion.report.markup import number
 from second_opinion.report.page import Page, shows
 
-COHORTS = {"simulated": "Simulated hospital", "music": "MUSIC", "clinical-notes": "MTSamples"}
+COHORTS = {"simulated": "Simulated hospital", "music": "MUSIC"}
 
 
 @shows
@@ -43,6 +43,7 @@ def spread(results: Results) -> None:
         ax=axes,
     )
     axes.set(xlabel="Recall", ylabel="Precision", xlim=(0, None), ylim=(0, 1))
+    sns.move_legend(axes, "lower right", frameon=True)  # so that its marks are not taken for data
     precision = results.row(model="other-splits/flag-rate", metric="precision")
     Page("simulated").figure(
         figure,
@@ -76,7 +77,7 @@ def classifiers(results: Results, cohort: str) -> None:
         "intervals."
     )
     for words, names in alike.items():
-        caption += f" The AUROC of {in_words(names)} is {words} {reference}'s."
+        caption += f" For {in_words(names)}, the AUROC is {words} {reference}'s."
     Page(DATA[cohort]).table(table, caption)
 
 
@@ -133,8 +134,7 @@ def leakage(results: Results) -> None:
     noise = leak.loc[leak["outcomes"] == "shuffled", "before"].max()
     notes = {"simulated": "simulated", "clinical-notes": "real"}
     columns = {
-        "notes": leak["cohort"].map(notes),
-        "outcomes": leak["outcomes"],
+        "notes and outcomes": leak["cohort"].map(notes) + ", " + leak["outcomes"],
         "ranked in each fold": leak["inside"],
         "ranked before splitting": leak["before"],
         "inflation (95% interval)": intervals(leak, 3),
@@ -153,7 +153,7 @@ def calibration(results: Results, cohort: str) -> None:
     slope = results.row(cohort=cohort, model="selected", metric="calibration_slope")
     Page(DATA[cohort]).figure(
         figures.calibration({COHORTS[cohort]: curve}),
-        f"The chosen model's {slope['n']:,.0f} patients, grouped by predicted risk, with 95% "
+        f"{slope['n']:,.0f} patients, grouped by the chosen model's risk, with 95% "
         f"intervals. True risks would lie on the dashed line. {slope_sentence(slope)}",
         "The observed share with the outcome against the predicted risk, beside the diagonal.",
     )

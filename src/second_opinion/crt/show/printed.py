@@ -20,7 +20,7 @@ def printed_table_2(table: pd.DataFrame) -> None:
         "printed for all": table["all"].astype(str),
         "pooled from groups": table["pooled"].round(2),
         "printed p": table["p"],
-        "recomputed p": table["recomputed_p"].map(p_value),
+        "our p": table["recomputed_p"].map(p_value),
     }
     page = Page("published")
     page.table(

@@ -22,13 +22,13 @@ def music(results: Results) -> None:
             cohort="music", model="selected", metric=f"{metric}_less_guideline-criteria"
         )
         rows[label] = {
-            "whole record": with_interval(whole, 3),
-            "guideline criteria": with_interval(rival, 3),
-            "lead": with_interval(lead, 3),
+            "Whole record": with_interval(whole, 3),
+            "Guideline criteria": with_interval(rival, 3),
+            "Lead": with_interval(lead, 3),
         }
     page = Page("real")
     page.table(
-        pd.DataFrame(rows).T.rename_axis("score"),
+        pd.DataFrame(rows).rename_axis("predicted from"),
         f"Death within 18 months in MUSIC: {whole['events']:.0f} of {whole['n']:,.0f} patients. "
         f"Another {flow['removed'].sum()} were lost or had a transplant in that time, and are left "
         "out. The 95% intervals resample patients and seeds.",
@@ -59,7 +59,7 @@ def studies(results: Results) -> None:
         rank, ordered["others_precision"], "x", ms=4, color=style.BLUE, label="On all the others"
     )
     axes.set(xlabel="Studies, in order of the precision that they report", ylabel="Precision")
-    axes.legend(loc="upper left")
+    figure.legend(loc="outside upper center", ncols=2)
     page = Page("real")
     page.figure(
         figure,
