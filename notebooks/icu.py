@@ -424,8 +424,8 @@ report.verdicts(results, "is-the-lead-real")
 # An [ablation](../book/reference/glossary.md#term-Ablation) changes one part of a model. The paper
 # reports some in its appendix, which we did not have: each agent alone, and an **instant reward**
 # ($\gamma = 0$). We rerun those, and try no demographics, other windows $K$, and the **paper mix**,
-# which is equation 4 [as the paper prints it](#where-we-depart-from-the-paper). The main text does
-# not say on which tasks it ran its ablations, and our verdicts speak for mortality alone.
+# which is equation 4 as the paper prints it (see our departures, below). The main text does not say
+# on which tasks it ran its ablations, and our verdicts speak for mortality alone.
 #
 # A [control](../book/methods.py#run-a-control) shows what would happen without the supposed cause.
 # **No skip** always takes the last state, and **fixed skip** goes back three hours. **Random skip**
