@@ -123,7 +123,8 @@ def by_rules(results: Results) -> None:
 def stress(results: Results) -> None:
     """What each broken assumption does to the advice."""
     table = results.table("stress")
-    wrong = table.pop("wrong advice in").str.split(", ")
+    wrong = table["wrong advice in"].str.split(", ")
+    table = table.drop(columns="wrong advice in")
     table["wrong advice for"] = [", ".join(names.KINDS.get(s, s) for s in row) for row in wrong]
     page = Page("simulated")
     page.table(
