@@ -58,7 +58,7 @@ page.say(
 
 # %% [markdown]
 # The same leak has quieter forms. Scaling, choosing features and choosing a threshold all learn
-# from data, so they too must see training patients only. The [CRT chapter](../notebooks/crt.py)
+# from data, so they too must see training patients only. The [CRT chapter](../notebooks/crt.py#what-would-leakage-add)
 # measures how far a score rises when phrases from the notes are chosen before the split.
 #
 # ## Check calibration
@@ -215,7 +215,7 @@ page.say(
 # - A **negative control** should find nothing. With shuffled labels, a score above chance means
 #   that the pipeline leaks.
 # - A **placebo** swaps the part for a useless one of the same shape. The
-#   [ICU chapter](../notebooks/icu.py) lets dice choose in place of two trained agents: whatever the
+#   [ICU chapter](../notebooks/icu.py#do-the-agents-matter) lets dice choose in place of two trained agents: whatever the
 #   agents add must show as a lead over the dice.
 # - A **positive control** plants an effect and checks that the method finds it. Without one,
 #   finding nothing could be our own bug.

@@ -210,3 +210,17 @@ def test_a_name_among_numbered_people_is_someone(column):
 def test_one_message_lists_all_the_unknown_labels(column):
     with pytest.raises(InputError, match="row 3.*'b' is not a known.*Also unknown: 'c', 'd'.$"):
         column(["a", "b", "c", "b", "d"], "label", labels=["a"])
+
+
+@pytest.mark.parametrize("footer", ["(4 rows)", "\n(4 rows affected)\n", "(4 row(s) affected),,"])
+def test_a_database_clients_count_of_rows_is_no_row(tmp_path, footer):
+    (tmp_path / "table.csv").write_text(f"{CLEAN}{footer}\n", "utf-8")
+    frame = read_table(tmp_path / "table.csv", {"client_id": Column("id")}).frame
+    assert frame["client_id"].tolist() == ["NA", "007", "7", "7"]
+
+
+def test_a_suggested_option_keeps_a_labels_accents(tmp_path):
+    (tmp_path / "table.csv").write_text("kind\nCliënt\n", "utf-8")
+    table = read_table(tmp_path / "table.csv", {"kind": Column("text")})
+    with pytest.raises(InputError, match='{"Cliënt": "KNOWN LABEL"}'):
+        match_labels(table, "kind", table.frame["kind"], {"va": "va"})

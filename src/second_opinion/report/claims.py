@@ -59,7 +59,9 @@ def _numbers(claim: Row, values: Mapping[str, str]) -> str:
     facts: dict[str, Any] = {"Published": _published(claim), **values}
     facts["Against"] = style.label(str(claim["rival"]))
     facts["Evidence"] = EVIDENCE.get(claim["evidence"], claim["evidence"])
-    return _facts(facts) + _facts({"Measured": claim["measured"]})
+    if pd.isna(claim["measured"]):
+        return _facts(facts)
+    return f'{_facts(facts)}<p class="so-facts"><i>{escape(claim["measured"])}</i></p>'
 
 
 def card(claim: Row, chapter: str) -> str:
@@ -95,6 +97,7 @@ def verdicts(results: Results, section: str) -> None:
             f'data-verdict="{escape(claim["verdict"])}">'
             + _opening(claim, f"../book/findings.html#{claim['id']}")
             + _numbers(claim, values)
+            + _facts({"Why": claim["rule"] if claim["evidence"] == "none" else ""})
             + "</div>"
         )
     if html:

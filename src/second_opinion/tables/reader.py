@@ -36,6 +36,7 @@ _SUFFIX = r"\.(?:(?:csv|tsv|txt|xes)(?:\.gz)?|xls[xmb]?|ods|parquet)"
 _ERRORS = r"(?i)#(?:n/a|(?:null|ref|value|num|div/0|spill|calc)!|name\?|##+)"
 _NULL = rf"{_ERRORS}|[(<\[]?null[)>\]]?|n/a|nan|\\n|<na>|\((?:blank|empty)\)"
 _NO_ONE = rf"{_NULL}|[(<\[]?(?:none|nil|undefined|unknown|missing)[)>\]]?|n\.a\.|[-.?]+"
+_ROW_COUNT = r" *\([0-9]+ (?:rows?|row\(s\))(?: affected)?\) *"
 _NO_LABEL = rf"{_NULL}|na"
 _NO_VALUE = rf"{_NO_LABEL}|none|nat|[-.]|(?:0000-00-00|9999-12-31).*"
 
@@ -286,12 +287,19 @@ def _missing(
 
 
 def _data_rows(sheet: Sheet, positions: list[int]) -> tuple[pd.DataFrame, int]:
-    """The rows that are neither empty nor a repeat of the header, and the number of repeats."""
+    """The rows that are not empty, a footer or the header again; and the number of the last."""
     names = {position: sheet.header[position] for position in positions}
     repeats = _rows_like(sheet.rows, names) if len(names) > 1 else sheet.rows.index[:0]
     empty = _rows_like(sheet.rows, dict.fromkeys(sheet.rows.columns, ""))
-    dropped = empty.union(repeats)
+    dropped = empty.union(repeats).union(_footer(sheet.rows))
     return (sheet.rows.drop(dropped) if len(dropped) else sheet.rows), len(repeats)
+
+
+def _footer(rows: pd.DataFrame) -> pd.Index:
+    """The line with which a database's client ends a table, such as "(119 rows affected)"."""
+    last = rows.tail(5)
+    lines = ["".join(cells) for cells in last.to_numpy()]
+    return last.index[[bool(re.fullmatch(_ROW_COUNT, line)) for line in lines]]
 
 
 def _rows_like(rows: pd.DataFrame, cells: dict[int, str]) -> pd.Index:

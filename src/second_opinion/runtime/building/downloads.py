@@ -17,7 +17,7 @@ INSTALL = (
     "folder. It downloads no data."
 )
 SHEET = (
-    "# Exercises: {title}\n\nEach exercise stands alone. Complete the cell that is left open, "
+    "# Exercises for “{title}”\n\nEach exercise stands alone. Complete the cell that is left open, "
     "then run the one after it, which raises an error until your answer is right."
 )
 SET = ("exercise", "stub", "check")
