@@ -255,3 +255,15 @@ def test_check_stores_nothing(tmp_path, monkeypatch):
     path = saved(tmp_path, PLAIN)
     assert check(path)[0]["clients"]
     assert list(tmp_path.iterdir()) == [path]
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [("measure", "Measure 2"), ("measure", "measure.1"), ("Maatregel_1", "Maatregel_2")],
+)
+def test_a_second_column_of_measures_is_not_passed_over(tmp_path, first, second):
+    frame = PLAIN.rename(columns={"measure": first}).assign(**{second: FORCE, "measured by": "A"})
+    with pytest.raises(InputError, match=f"'{second}' seems to hold further measures"):
+        read_log(saved(tmp_path, frame), columns={"measure": first})
+    log = read_log(saved(tmp_path, frame.drop(columns=second)), columns={"measure": first})
+    assert len(log.client) == len(PLAIN)

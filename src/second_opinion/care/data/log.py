@@ -20,6 +20,7 @@ from second_opinion.tables.reader import (
     check_mapping,
     find_table,
     match_labels,
+    read_header,
     read_table,
 )
 
@@ -128,6 +129,7 @@ def read_log(
     if table.frame.empty:
         cause = "the log is empty before any filter"
         raise table.error(None, None, cause, "Put the incidents below the header")
+    _refuse_further_measures(table)
 
     flow = Flow()
     flow.extend(table.flow)
@@ -161,6 +163,20 @@ def read_log(
     )
     require_used(log)
     return log
+
+
+def _refuse_further_measures(table: Table) -> None:
+    """Refuse a column such as "Measure 2", whose measures would go unread."""
+    if "measure" not in table.headers or table.unit != "row":
+        return
+    ours = table.headers["measure"]
+    stem = spelling(ours).rstrip("0123456789.")
+    further = re.compile(rf"(second|2nd|other|additional)?{re.escape(stem)}[.(]?[0-9]*\)?")
+    for header in read_header(table.path, table.headers.values()):
+        if header != ours and further.fullmatch(spelling(header)):
+            cause = f"the column {quote(header)} seems to hold further measures"
+            remedy = "Put an incident's measures in one cell, with ';' between them, or rename it"
+            raise table.error(None, "measure", cause, remedy)
 
 
 def _spellings(
