@@ -208,14 +208,14 @@ def test_a_threshold_with_few_false_flags_is_withheld_and_not_replaced():
     page = shown(report_evidence.flags, gate)
     assert "Withheld: Whole record, a risk of 0.5 or more" in page.text
     [row] = page.select("tbody tr")
-    assert row.td.text == "the 14% at highest risk" and "0.00" not in row.text
+    assert row.td.text == "Whole record: the 14% at highest risk" and "0.00" not in row.text
 
 
 def test_a_thresholds_scores_are_its_own():
     gate = released(sized(male_1_1=60, male_0_1=40, male_1_0=140, male_0_0=300))
     cells = [td.text for td in shown(report_evidence.flags, gate).select("tbody tr")[0]]
     f_beta = 1.01 * 0.6 * 0.3 / (0.01 * 0.6 + 0.3)
-    estimates = [cell.split()[0] for cell in cells[2:]]
+    estimates = [cell.split()[0] for cell in cells[1:]]
     assert estimates == [
         "100",
         "0.60",
