@@ -88,7 +88,8 @@ def test_what_is_not_understood_gives_no_wrong_value(text, label):
 @pytest.mark.parametrize(
     "text",
     [
-        "LVEF 44%. Addendum: the patient recalls an EF of 20%.",
+        "LVEF 44%. Addendum: the old notes give an EF of 20%.",
+        "LVEF <=35%? Yes",
         "Medicare covers the device for an EF of 35% or less.",
         "LVEF unobtainable due to 80% ectopic beats.",
     ],

@@ -6,8 +6,7 @@ from second_opinion.crt.data.rules.measures import MEASURES, midpoint
 YES = r"yes|y|true|t|present|pos(?:itive)?|checked|1(?:\.0)?|\+(?:ve)?"
 NO = r"no|n|false|f|absent|neg(?:ative)?|none|nil|never|off|-ve|unchecked|00?(?:\.0)?"
 BLANK = r"""n/?a|n/?d|nr|nm|null|unknown|pending|tbd|not (?:done|measured|assessed|available
-    |documented|recorded|stated)
-    |[-?*]++(?!>)"""
+    |documented|recorded|stated)|[-?*]++(?!>)"""
 UNIT = r"%|percent\b|m?s(?:ec(?:onds)?)?\b|milliseconds\b"
 
 _DIGITS = r"(?!\d\d?[./]\d\d?[./]\d\d(?:\d\d)?\b)(?:\d{1,3}(?:\.\d+|,\d(?!\d))?|\.\d+)(?!\d)"

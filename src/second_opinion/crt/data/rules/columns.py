@@ -13,33 +13,30 @@ from second_opinion.crt.data.rules.context import DATE
 from second_opinion.crt.data.rules.language import CURRENT, EARLIER, IN_DOUBT, MONTH, Reading, rule
 
 _TREATMENT = r"""(?:the )?(?:crt(?: [dp]\b)?|implant\w*|device|biv\w*|therapy|treatment
-    |op(?:erative)?
-    |procedure)"""
-_PERIOD = (
-    r"(?:\d\d?(?: )?|(?:one|two|three|six|twelve) )(?:months?|mos?|m|years?|yrs?|y|weeks?|wks?)"
-)
+    |op(?:erative)?|procedure|surgery|cabg|pci|ta?v[ir]|ablation|revasc\w+|upgrade)"""
+# Not an age, nor the length of a history: "68M", "71-year-old".
+_PERIOD = r"""(?:(?![3-9]\d_?[my]\b)\d\d?(?: )?|(?:one|two|three|six|twelve) )
+    (?:months?|mos?|m|years?|yrs?|y|weeks?|wks?)(?! (?:old|history))"""
 _STRESS = "(?:stress|exercise|dobutamine|pvc)"
 _KINDS = {
     "reference": r"""normals?|norms?|nl|nml|ref(?:erence)?|ranges?|limits?|expected|predicted|target
         |desired|usual|typical|healthy|goal|threshold|criteri(?:a|on)|require[ds]
-        |cut(?: )?off|lln|uln
-        |low(?:er)?|high|upper|min|max""",
+        |cut(?: )?off|lln|uln|low(?:er)?|high|upper|min|max""",
     "change": r"change|delta|diff(?:erence)?|δ|z(?: )?score",
     "right": r"rv|right(?: ventric\w+)?",
     "left": r"lv|left(?: ventric\w+)?",
     "earlier": rf"""{_PERIOD} (?:ago|earlier|prior|before)|prior|prev(?:ious(?:ly)?)?
-        |last(?: year)?|old|then
-        |earlier|past|former|comparison|historical|outside|(?:pre
-        |before)(?! {_STRESS})(?:[_-]?{_TREATMENT})?""",
-    "baseline": r"baseline|initial|admission",
-    "stress": rf"(?:post |peak )?{_STRESS}|peak|recovery|paced",
+        |last(?: year)?|old|then|earlier|past|former|comparison|historical|outside
+        |(?:pre|before)(?! {_STRESS})(?:[_-]?{_TREATMENT})?""",
+    "baseline": r"baseline|initial|admission|arrival",
+    "stress": rf"(?:post |peak )?{_STRESS}|peak|recovery|paced|low dose",
     "rest": rf"rest(?:ing)?|pre {_STRESS}|intrinsic|native",
-    "later": rf"""(?:{_PERIOD}|(?:month|year|week|visit) \d\d?(?![/.-]\d))(?: (?:post|after
-        |follow(?: )?up))?
+    "later": rf"""(?:{_PERIOD}|(?:month|year|week|visit) \d\d?(?![/.-]\d))
+        (?: (?:post|after|follow(?: )?up))?|afterwards?
         |(?:post|after)(?:[_-]?{_TREATMENT})?|(?:on|with) crt|follow(?: )?up|f/?u|discharge
         |repeat|final""",
     "current": r"""curr(?:ent(?:ly)?)?|today|now|present|latest|most recent|new
-        |this (?:study|exam|echo|visit|ecg|year)""",
+        |this (?:study|exam|echo|visit|ecg|year|admission)""",
     "result": r"results?|values?|measured|observed|actual|achieved|obtained|patient|pt|findings?",
     "date": DATE,
 }

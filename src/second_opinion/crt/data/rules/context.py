@@ -51,8 +51,7 @@ _CUES = {
     "relative": (
         UNREAL,
         rf"""{_TURN}|\b(?:patient(?!'s {_IS_KIN})|pt|own|h..self|today|none|negative
-        |noncontrib\w+)\b
-        |(?:,|and) (?:he|she|his|her)\b|\b(?:e[ck]g|echo\w*|exam):""",
+        |noncontrib\w+)\b|(?:,|and) (?:he|she|his|her)\b|\b(?:e[ck]g|echo\w*|exam):""",
         {
             _KIN: r"""(?! (?:reports?|says|states|notes|thinks|feels|(?:is )?present|accompan
                 |at bedside|that|about|of (?:\d|two|three|four)))""",
@@ -72,13 +71,13 @@ _CUES = {
             "aim aims aiming want hope hoped hoping hopefully expect anticipate": "(?: for)?",
             "expected": "(?<!as_expected)(?<!than_expected)",
             "try trying like order effort scheduled": " (?:to|for)",
-            "attempt plan planned planning consider recommend discussed": (
+            "attempt plan planned planning consider recommend discussed listed booked view": (
                 r":? (?:\w+ )?(?:to\b|\w*version)"
             ),
             "will would should must may might could can": r""" (?:\w+ly |need |not |to )*
                 (?:be\b(?! (?:estim|seen|calc|measured))|convert|revert|improve|recover|reach|remain
                 |fall|drop|rise|return|restore|maintain|develop|cause|attempt|cardiovert
-                |benefit|\w+ to (?=\d|$))""",
+                |benefit|need(?= an? (?:lv)?ef)|\w+ to (?=\d|$))""",
             "restore maintain achieve keep": r"""(?:(?<=to_keep)|(?<=to_.{7})|(?<=to_maintain))
                 (?<!(?:able|nues|nued|aged)_to_maintain)(?<!(?:able|aged)_to_.{7})""",
         },
@@ -89,8 +88,8 @@ _CUES = {
         {
             "rule": " out",
             "r": "/o",
-            "evaluate assess monitor watch look check screen screening concern": " for",
-            "risk question": " (?:of|for)",
+            "evaluate assess monitor watch look check screen screening suspicious": " for",
+            "risk question concern": " (?:of|for|about)",
             "cannot not unable": " (?:be |to )?(?:exclude|determine|confirm)",
             "mimicking mimics resembling resembles simulating": "",
             "possible possibly questionable query suspected": "(?! to)",
@@ -101,20 +100,27 @@ _CUES = {
         rf"""\)|{_TURN}|{_REASON}|\b(?:{_NOW}|then)\b|(?<!if)(?<!months)(?:
         (?<![%\d])(?<!ms|bb|ii|iv),|, (?:he|she|we|the|his|her)\b)""",
         {
-            "if unless whether assuming": "",
-            "case event provided": " (?:of|that)",
-            "should were": r"(?<![a-z]_should)(?<![a-z]_were) (?:the|his|her|s?he|(?:lv)?ef|qrs)\b",
-            "when once until": r"(?=[^,;]*(?:[<>≤≥]|below|above|exceeds|reaches))",
+            "if unless whether assuming": r"(?! (?:known|available))",
+            "case event": " (?:of|that)",
+            "provided providing": r" (?:that|the|his|her|s?he|(?:lv)?ef|qrs)\b",
+            "long": " as",
+            "should were": r"(?<![a-z]_were) (?:the|his|her|s?he|(?:lv)?ef|qrs)\b",
+            "when once until": r"""(?=[^,;]*(?:[<>≤≥]|below|above|exceeds|reaches)
+                | (?:s?he|patient) is | (?:back )?in $)""",
         },
     ),
     "others": (
         UNREAL,
         rf"{_TURN}|{_PERSON}",
         {
-            "patients people those subjects individuals": r" (?:with|who|in|whose|have)\b",
+            "patients people those subjects individuals": r" (?:with|without|who|in|whose|have)\b",
             "trial cohort": r" (?:was|were|had)\b",
             "defined": " (?:as|by)",
-            "effective useful used": " (?:in|for) ",
+            "effective useful used licensed reserved contraindicated": " (?:in|for) ",
+            "healthy normal typical average fit": r" (?:heart|person|adult)s?,? (?:ha[sv]|the)",
+            "works benefit": r"(?: \w+){0,2}? (?:best|is greatest|in(?= \w*$))",
+            "guideline guidelines guidance nice": r"(?: \w+)? (?:support|recommend|advise|suggest)",
+            "risks differential": r" (?:(?:of|were) [\w_]{1,30})?includ",
         },
     ),
     "limit": (
@@ -123,8 +129,15 @@ _CUES = {
         {
             "threshold cutoff": " (?:for|is|$)",
             "cut": " off (?:for|is|$)",
+            "generally typically usually ideally median": r" (?:\w+ )?(?:the|an?|(?:lv)?ef|qrs)\b",
+            "normal": " is(?= an? )",
             "limit limits": " of normal (?:for|is)",
         },
+    ),
+    "chance": (
+        UNREAL,
+        rf"[,)]|{_TURN}|{_REASON}",
+        {"chance chances probability likelihood survival variability": " (?:that|of|for|in|with)"},
     ),
     "reference": (UNREAL, r"[)\]]", {"reference ref normal": r" (?:ranges?|values|limits):"}),
     # A rule of thumb is told from the patient's own values by the bounds in it.
@@ -134,7 +147,7 @@ _CUES = {
         {
             """guideline guidelines criteria criterion indicated recommend recommends recommended
             require requires required eligible eligibility threshold cutoff reserved trial
-            consider considered hold stop need must qualify""": "",
+            consider considered hold stop avoid need must qualify""": "",
             "indication indications": " for",
             "crt icd": " class",
         },
@@ -154,13 +167,17 @@ _CUES = {
         rf"{_REPORTED}|{_MOVED_ON}",
         {
             _OLD: rf"""(?<!no_prior)(?<!no_previous)(?<!year.old)(?! to\b)
+                (?!(?<=most_recent) (?:(?:lv)?ef|ejection|qrs|nyha)[a-z_(%)]*:)
                 (?:(?: (?!and|with)\w+){{0,2}}? {_STUDY}
                 |(?<!old)(?=\W*$| was| of| (?:lbbb|left bundle)))""",
-            "previously": r"""(?! (?!report|measur|estim|calc|docum|show|demon|reduc|depress|record)
+            "previously": r"""(?!(?<=[%s]_previously),)
+                (?! (?!report|measur|estim|calc|docum|show|demon|reduc|depress|record)
                 (?:\w*known|healthy|\w+ed|seen)\b(?! (?:lv)?ef| ejection| qrs))""",
             "when": r" (?:his |her |the )?\w+(?: fraction)? was",
             "formerly historically initially originally reportedly nadir yesterday": "",
-            "known": r" (?:\w+ )?(?=(?:lv)?ef|ejection)",
+            "quotes quoted recall recalls believes copied": "",
+            "then": "(?:(?<=back_then)| was)",
+            "known": r" (?:to be|(?:\w+ )?(?=(?:lv)?ef|ejection))",
             "used": " to",
             "had": " been",
             "last": _LAST,
@@ -191,7 +208,6 @@ for _kind, (_, _, _phrases) in _CUES.items():
         _phrase = rule(rf"\b(?:{'|'.join(_firsts.split())})\b{_rest}")
         for _first in _firsts.split():
             _PHRASES[_first].append((_kind, _phrase))
-_FIRST_WORDS = frozenset(_PHRASES)
 _ENDS = {kind: rule(end) for kind, (_, end, _) in _CUES.items()}
 # What voids a cue by coming before it: "with his wife", "at goal", "unchanged from the last study".
 _VOIDED = {
@@ -206,7 +222,7 @@ _BOUND = rule(r"[<>≤≥]|\b(?:than|below|above|under|over|least|or (?:less|mor
 _MET = rule(r"(?<!not_)(?<!longer_)(?<!to_)\b(?:meets?|met|fulfil\w*|satisf\w+)\b")
 _HAS_DATE = re.compile(r"\d\d\d\d|\d[/.-]\d\d?[/.-]\d|ago|earlier|prior|before|back")
 _DATED = rule(
-    rf"""(?:^\W*(?:in|on|an?|about|some|over)?|, in|back in|\bh(?:is|er)
+    rf"""(?:^\W*(?:in|on|an?|about|some|over)?|, in|back in|ed in(?= \d+ with)|\bh(?:is|er)
     |{_STUDY}(?:\W+[a-z]+){{0,3}}?)
     \W*\b(?P<date>{DATE}|{_AGO})"""
 )
@@ -215,16 +231,15 @@ _DATED_END = rule(rf"{_REPORTED}|\b(?:is|has|remains)\b|(?<!up)_to\b")
 
 # The cues that follow a finding.
 _SO_NOW = rf"""\(?(?:(?:on|in|at|by|is|as of) )?(?:the )?(?:{_NOW}|repeat|still|persists|again
-    |unchanged)
-    \b(?!\W*(?:it is )?[<>~]?\d\d?\W*(?:%|\d))"""
+    |unchanged)\b(?!\W*(?:it is )?[<>~]?\d\d?\W*(?:%|\d))"""
 _NOT_SO = rf"""\?(?! (?:no|yes|[yn01]\b))
     |in (?:his|her|the|a|one) (?:\w+ )?{_IS_KIN}\b|runs in|if possible
     |(?:can(?: )?not|can't|could not|is not|not) (?:be )?(?:\w+ly )?(?:excluded|ruled out|assessed)
-    |(?:is|was|as) (?:the |our |a )?(?:goal|target|aim|threshold|cut|required|needed|planned|desir
-        |expected|suspected|considered (?:normal|abn))|threshold|cut(?: )?off
+    |(?:is|was|as) (?:the |our |a )?(?:usual )?(?:goal|target|aim|threshold|cut|required|needed
+        |planned|desir|expected|suspected|considered (?:normal|abn))|threshold|cut(?: )?off
     |[_:|-]*(?:is )?(?:n/a|unknown|unlikely|indeterminate)\b|(?<=bbb_|ock_)(?:vs|versus)
     |(?:will|should|may) be (?:attempted|restored|required|needed)
-    |(?:may|might|can) (?:develop|occur)|is an? (?:marker|sign|predictor)
+    |(?:may|might|can) (?:develop|occur|make)|is an? (?:marker|sign|predictor|delay|condition)
     |(?:or \w+ )?would (?:be|qual|make)"""
 _SO_THEN = rf"""(?:(?:was |as |had been )?(?:noted|seen|measured|reported|present|recorded)_
         |by \w+ )?\(?
@@ -233,19 +248,20 @@ _SO_THEN = rf"""(?:(?:was |as |had been )?(?:noted|seen|measured|reported|presen
         (?: \w+){{0,2}}? {_STUDY}(?!(?: was| of)?[_:]*[\d-]+_?(?:%|ms))
     |(?:(?:on|in|at|by|from|per|of|about|some|over) (?:\w+ ){{0,3}}?)?\(?
         (?:{_AGO}|last{_LAST}|(?P<date>{DATE}))
-    |at{_THEN}|(?:before|prior|pre){_PRE}|in {MONTH}|in the past|by history
+    |at{_THEN}|(?:symptoms )?(?:before|prior|pre){_PRE}|in {MONTH}|in the past|by history
     |(?:; it|and|but) has since \w+(?:\n|$)
-    |(?:has been )?replaced by
+    |(?:has been )?replaced by|lasted|until|at referral|when (?:s?he was |we )?first
     |(?<![\d%is]_)(?:(?:has )?(?:\w+ed|gave way) )?(?:in)?to (?:af|atrial))"""
 _FOLLOWING = rule(rf"[_)]*+(?:(?P<current>{_SO_NOW})|(?P<unreal>{_NOT_SO})|{_SO_THEN})")
 
 # What shows a number to be a question's or a definition's: "EF <35%? No", "<40% is abnormal".
 _ANSWERED_NO = rule(r"[_:?=|-]+(?:(?:no|n|false|not met)_*(?:$|[\n,;|])|☐_*y|yes_*☐)")
 _DEFINED = rule(
-    r"""(?: or \w+)?(?:_?=_?[a-z]| (?:(?:may|would|can) \w+|indicates?|defines?|denotes?|means
-    |(?:is|are) (?:considered |classed as |defined as )?(?:(?:ab)?normal|severe|reduced
-    |preserved)))"""
+    r"""(?: (?:or|and) \w+)?(?:_?=_?[a-z]| (?:(?:may|would|can) \w+|indicates?|defines?|denotes?
+    |means|(?:is|are) (?:considered |classed as |defined as )?
+    (?:(?:ab)?normal|severe|reduced|preserved|what)))"""
 )
+_ANY_SUCH = rule(r"(?:^_*|that |, )an? [a-z_]+$")
 _OVER = rule("no longer|has (?:now |since )?(?:resolved|disappeared)|now absent")
 _HOLDS_VALUE = rule(r"(?<!\))[^()\n]*(?:%|\d_?ms)")
 _UNCHANGED = rule(
@@ -267,7 +283,7 @@ def _cues(lead: str) -> set[str]:
     """The kinds of cue whose scope reaches the end of ``lead``, and "date" if it may hold one."""
     lead = _ASIDE.sub("", lead)
     kinds = {"date"} if _HAS_DATE.search(lead) else set()
-    for word in _FIRST_WORDS.intersection(split_words(lead)):
+    for word in _PHRASES.keys() & split_words(lead):
         for kind, phrase in _PHRASES[word]:
             for cue in phrase.finditer(lead):
                 void = kind in _VOIDED and _VOIDED[kind].search(lead[: cue.start()][-32:])
@@ -295,10 +311,8 @@ def _is_no_measurement(text: str, lead: str, end: int) -> bool:
     """Whether the number that ends at ``end`` is only asked about, or defines a grade."""
     if _ANSWERED_NO.match(text, end):
         return True
-    general = _DEFINED.match(text, end) and (
-        _BOUND.search(lead[-16:]) or lead.split()[:1] == ["an"]
-    )
-    return bool(general)
+    any_such = _BOUND.search(lead[-16:]) or _ANY_SUCH.search(lead)
+    return bool(any_such and _DEFINED.match(text, end))
 
 
 def standing(

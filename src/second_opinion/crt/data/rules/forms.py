@@ -39,7 +39,7 @@ _QUESTION = r"""["']?(?:[_\x5f](?:present|pattern|morphology|flag|indicator|dete
     (?:\??_?[(\[](?P<key>[^()\[\]\n]{1,40})[)\]])?"""
 _ANSWER = rf"""["'(\[]?(?P<answer>{YES}|{NO}|{BLANK}|\d\d?|\x5f+|[^\w\s(\[☐☒]
     |[^\x00-\x7f☐☒])["')\]]?
-    (?=_*(?:[\n,;|)}}(]|\.(?!\d)|$)|__|_-_(?:absent|present|no|yes)|_[\w_]{{1,24}}[:=]
+    (?=_*(?:[\n,;|)}}(]|\.(?!\d)|$)|__|_-_[a-z]|_[\w_]{{1,24}}[:=]
     |(?<=[01])_[a-z]+_[01]\b)"""
 _FIELD = rule(rf"{_QUESTION}(?:_*[:=|?→]+\s{{0,20}}|_*\.{{2,}}_*|_-_|,(?!_)|_+|_*\n_*){_ANSWER}")
 _ANSWERED_IN_WORDS = rule(
@@ -122,8 +122,6 @@ def _choices(
     """The values offered after a name that ends at ``end``, and whether each is ticked."""
     choices: list[tuple[Reading, bool]] = []
     for option in options:
-        if option.end <= end:
-            continue
         first = max(option.start, end)
         names = NAME.finditer(lines, first - 1, option.end)
         other = next((name for name in names if NAMES[str(name.lastgroup)][0] != concept), None)
@@ -149,7 +147,7 @@ def read_boxes(note: Note, start: int, end: int, concept: str) -> list[Reading] 
     if concept == "lbbb" and lines.startswith(("bbb:", "bundle branch block:"), start):
         sides = [lines[option.start : option.end] for option in following if option.ticked]
         return [Reading(side.strip().startswith("l"), start, end, CURRENT) for side in sides[:1]]
-    choices = _choices(lines, options, end, concept)
+    choices = _choices(lines, following, end, concept)
     if own and own.ticked and len(choices) == 1 and concept in MEASURES:
         return None  # a ticked sentence is read like any other
     if concept in MEASURES and (written := _WRITTEN_IN.search(lines, end, options[-1].end + 30)):

@@ -42,9 +42,10 @@ _WRAP = rule(
     |(?<=fraction\n)(?=\d|is|of))))"""
 )
 _FULL_STOP = rule(
-    r"""\.(?![\d.])(?<!\.\.)(?<!approx\.)(?<!\b(?:vs|dr|ca|cl|lt|br)\.)(?<!\b(?:prev|calc|vent)\.)
+    r"""\.(?![\d.])(?<!\.\.)(?<!approx\.)(?<!\b(?:vs|dr|ca|cl|lt|br|ej)\.)
+    (?<!\b(?:prev|calc|vent)\.)(?<!\.h\.a\.)
     (?<!\b(?:est|ref|dur|e\.g|i\.e|l\.v|e\.f)\.)(?<![\s(.][a-z]\.(?=[a-z]\.))(?<!^[a-z]\.(?=[a-z]\.))
-    (?<!\.h\.a\.)(?!(?<=\bl\.)_b(?:undle|bb))"""
+    (?!(?<=\bl\.)_b(?:undle|bb))"""
 )
 
 

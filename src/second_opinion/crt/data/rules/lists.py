@@ -115,12 +115,8 @@ def read_list(note: Note, start: int, end: int, concept: str) -> list[Reading] |
         )
         known = sum(map(_is_quantity, others))
         if known == len(others) or (said_so and known) or (plural and at_an_end):
-            if (
-                re.search(r"\bax(?:es|is(?!,))\b", lead + rest[: values.start()])
-                and "ms" not in rest
-            ):
-                return []
-            reading = readings[place]
+            of_axes = re.search(r"\bax(?:es|is(?!,))\b", lead + rest[: values.start()])
+            reading = None if of_axes and "ms" not in rest else readings[place]
             return [reading] if reading else []
     unequal = len(quantities) > 1 and not re.search(r"\d", rest[: values.start()])
     return in_doubt([r for r in readings if r]) if said_so or unequal else None

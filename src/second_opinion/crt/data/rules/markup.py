@@ -36,8 +36,9 @@ _MARKUP = {
         "&": r"&(?:(?P<line_end>(?:\#(?:13|xd);&)?\#(?:10|13|xa|xd);)|(?P<entity>\#?\w{2,8};))",
         "_": r"_(?P<line_end>x000d_(?:_x000a_|\r?\n)?|x000a_)",  # Excel
         "/n": r"(?P<line_end>/(?-i:n(?=[A-Z]{2})))",  # a mistyped escape
+        "||": r"(?P<style>\|{3,9}[FPC]\b[|\d]*|OBX\|\d+\|(?:TX|FT)\|[^|\n]*\|\d*\|)",  # HL7 framing
         "[": r"(?P<line_end>(?:\[(?:cr|lf|crlf)\])+)",
-        "=": r"=(?P<arrow>>)(?=\ )",
+        "=": r"=(?:(?P<arrow>>)(?=\ )|(?P<line_end>0D=0A))",  # the latter from e-mail
         "~": r"~(?P<line_end>(?=[a-z\[]))",  # HL7; before a number it means "about"
         "^": r"\^(?P<line_end>(?-i:[pM](?![a-z])))",  # Word, and terminals
     }.items()

@@ -51,7 +51,7 @@ def _stated(number: str, unit: str, tail: str = "") -> re.Pattern[str]:
     return rule(
         rf"""(?=[\d.]|\b[aefinost]|(?<=nyha))(?P<a>{number})(?P<unit>[_|]*(?:{unit}))?
         (?:(?P<join>_*(?:-+>|→|-+|to|or|and|/(?![5-9]|\d\d))_*(?:class )?)(?P<b>{number}))?
-        (?:_?(?:±|\+/?-)_?\d+)?(?P<units>[_|]*(?:{unit}))?{tail}"""
+        (?:_?\(?(?:±|\+/?-)_?\d+)?(?P<units>[_|]*(?:{unit}))?{tail}"""
     )
 
 
@@ -90,7 +90,8 @@ _LINKS = words(
     narrowed narrowing prolonged shortened complex complexes paced native intrinsic ms msec sec
     percent pct numeric result class classification functional function status grade stage score fc
     cf ambulatory symptoms heart failure hf consistent cl p l lbbb rbbb morphology patient actual
-    follow followup yes normally should one two three six twelve true"""
+    follow followup yes normally should one two three six twelve true yours sits stands comes came
+    back out would say climbed measure known if fact um i colon"""
 )
 # Words that announce another quantity, or this one's name again.
 _OTHERS = words(
@@ -98,34 +99,34 @@ _OTHERS = words(
     lad rca lcx circumflex artery saturation saturations sat sats spo sao fio oxygen hba hematocrit
     haematocrit hct burden regurgitant collapse scar risk mortality predicted qrs qt qtc pr rr hv ah
     jt cycle axis axes rate hr voltage amplitude angle tachycardia escape nyha ccs killip intermacs
-    angina aha acc o av onset signal variability"""
+    angina aha acc o av onset signal variability wave sts euroscore"""
 )
 _OTHER_UNIT = rule(
     rf"""[/:]\d(?!\d_?%)|[a-z]|_?[°º%]|'s|[_-]*(?:(?:[mc]m|ml|cc|mg|kg|ms|mv|[bl]pm|beats|deg\w*|x|d
     |y/?o|(?:hour|hr|day|week|wk|month|year|yr|min|minute|point|time|chamber|vessel|lead|pillow
-    |flight
-    |block|view|visit|patient)s?|diuretics?|furosemide|lasix|fluids|iron)\b|[ml]/|t [+-]?\d
-    |{MONTH})"""
+    |flight|block|view|visit|patient)s?|diuretics?|furosemide|lasix|fluids|iron)\b
+    |[ml]/|t [+-]?\d|{MONTH})"""
 )
 _ATTACHED = rule(r".?/$|\d-|.[a-z]")  # part of a date, or of a label such as "sp4"
-_OTHER_THING = rule(
+OTHER_THING = rule(  # what shows a number to measure something else
     r""" (?:(?:proximal|mid|distal|diagonal|ostial|diameter|in stent|absolute|relative|left main) )?
     (?:stenos[ie]s|lesion|occlu|narrowing|blockage|disease|(?:lad|rca)\b(?!\W*\d)|points?\b
-    |on room air
-    |(?:bi\w+ |rv |v )?pac(?:ed|ing)\b(?<!ms_paced)|of (?:the time|pred|max|beats|patients)
+    |on room air|(?:bi\w+ |rv |v )?pac(?:ed|ing)\b(?<!ms_paced)
+    |(?<![iv]_)of (?:the (?!left v|n)|his|her|all|time|pred|max|target|\w+s\b)
     |for the r|(?:below|above) (?:normal|baseline)
     |(?:drop|fall|increase|decrease|improvement|decline|reduction|higher|lower|longer|shorter)\b
     (?! from| limit))"""
 )
-_CLAUSE = rule(r"[,;(\[\n]|\b(?:with|and|but|despite|while|whereas|due)\b")
+_CLAUSE = rule(r"[,;(\[\n]|\b(?:with|and|but|despite|while|whereas|due|so|because)\b")
 _NEXT_WORD = rule(r"_([a-z]++)(?<!ing)")
+_SUBJECT = r"\b(?:it|his|hers|yours|\w+'s) (?=(?:is|was|ha[sd]|measure[sd]|sits|stands|came|at)\b)"
 _GOES_ON = rule(
-    r"""\n[_\n]{0,4}\(?(?:(?:here,? )?(?:it|this(?: one)?|his|hers) (?:is|was|has|had|measure)
-    |previously|now|today|currently
+    rf"""\n[_\n]{{0,4}}\(?(?:[a-z,_]{{0,32}}{_SUBJECT}|this(?: one)? (?:is|was|ha[sd]|measure)
+    |previously|now|today|currently|(?:s?he is at|(?:we|i|echo) (?:measure|estimate|show)\w*) \d
     |(?:prior|previous|current)(?: \w+)?[:_]+(?:was )?\d|(?:visually )?estimated)[^\n]*
-    |\n[_\n]{0,4}(?:(?:this )?patient(?:'s)?(?: value| result)?|result|measured|actual|value)
+    |\n[_\n]{{0,4}}(?:(?:this )?patient(?:'s)?(?: value| result)?|result|measured|actual|value)
     (?: is)?[:=_]+\d[^\n]*
-    |(?<=[:=fnsda])\n[_\n]{0,24}[<>~]?[\d.iv-]+_?(?:%|ms(?:ec)?\b|(?<!\.)(?=\n|$))"""
+    |(?<=[:=fnsda])\n[_\n]{{0,24}}[<>~]?[\d.iv-]+_?(?:%|ms(?:ec)?\b|(?<!\.)(?=\n|$))"""
 )
 _REFERENCE = rule(
     r"""\b(?:ref|reference|nl|nv|norm|normal(?: (?:range|values?))?|lln|uln|n)\W*
@@ -143,10 +144,10 @@ _VALUE_FOLLOWS = rule(
     [<>~]?(?:\d|i[iv]*\b)"""
 )
 _DIFFERENCE = rule(
-    r"""(?:\b(?:by|(?:not|never|nowhere)(?: been)?(?: below| under| above| near)?
-    |(?:increase|decrease|drop|fall|gain|decline|change|rise) of
-    |(?:ha[sd]|have) (?:improved|increased|risen|fallen|dropped)|shortened|narrowed|widened)
-    |\+)(?: (?:about|approximately|over|more than|at least))?_?$"""
+    r"""(?:\b(?:by|(?:not|never|nowhere|no longer)(?: been)?(?: below| under| above| near)?
+    |(?:increase|decrease|drop|fall|gain|decline|change|rise|improvement|reduction) of
+    |(?:ha[sd]|have) (?:improved|increased|risen|fallen|dropped)|shortened|narrowed|widened
+    |(?<!follow.)up|down)|\+)(?: (?:about|approximately|over|more than|at least))?_?$"""
 )
 _FROM = rule(r"(?<!ranging_)(?<!range[sd]_)(?<!anywhere_)\bfrom\b(?:(?!\b(?:to|at)\b)[^\d,;)])*$")
 _BOUND_BEFORE = rule(
@@ -157,13 +158,18 @@ _BOUND_AFTER = rule(r" or (?:less|more|greater|lower|higher|below|above|longer)\
 _MOVES = rule(r"\b(?:to|from|now|today|current\w*|was|prev\w*|prior|compared|versus|vs|the)\b|->|→")
 _BARE_NEXT = rule(r"(?<!bp_)\b(?:to|from|now|was|previously|prior|vs)\W*(?:class )?$|->|→")
 _PRESENT = rule(
-    r"""\b(?:now|today|current(?:ly)?|this study)\b|->|→
-    |\w(?:ed|ing|ell|ose|en|ion|ment) to\b(?<!compared_to)(?<!opposed_to)(?<!ated_to)"""
+    r"""\b(?:now|today|current(?:ly)?|this (?:study|scan)|these days|(?:hers|yours|his) [iw]a?s)\b
+    |->|→|\w(?:ed|ing|ell|ose|en|ion|ment) to\b(?<!compared_to)(?<!opposed_to)(?<!ated_to)"""
 )
-_MOVED_ON = rule(r"\b(?:now|today|current|post|after|later|follow|subsequent|repeat|year|month)")
+_MOVED_ON = rule(
+    r"\b(?:now|today|current|post|after|later|follow|subsequent|repeat|year|month|day)"
+)
 _TIMED = rule(r"\b(?:pre|post)-[a-z]+")  # "post-upgrade" says when, whatever was done
-_PRONOUN = rule(r"^.*\bit (?=is|was|ha[sd]|measure)")
-_PAST = rule(r"\b(?:baseline|was|compared|versus|vs)\b(?!.*\b(?:estim|calc|measured|now|to \w))")
+_PRONOUN = rule(rf"(?s)^.*(?:{_SUBJECT}|\b(?:s?he|we|i) )")
+_PAST = rule(
+    r"""\b(?:baseline|(?<!_his_|hers_|ours_)was|compared|versus|vs)\b
+    (?!.*\b(?:estim|calc|measured|now|to \w))"""
+)
 _OPENS = rule(r"(?:^|[,;:(]|\b(?:an?|with|and|ha[sd]|of|show\w+|estimated|about|grade))[_<>~]*$")
 
 
@@ -188,19 +194,20 @@ def _has_second(found: re.Match[str]) -> bool:
 def midpoint(found: re.Match[str], measure: Measure) -> float | None:
     """The value that a match of ``measure.pattern`` states, if it is a possible one."""
     value = _number(found["a"], measure)
-    if found["b"] and _has_second(found):
+    if _has_second(found):
         value = (value + _number(found["b"], measure)) / 2
     return value if measure.low <= value <= measure.high else None
 
 
 def _is_range(found: re.Match[str], lead: str, gap: str, measure: Measure) -> bool:
     """Whether two joined numbers are a range, and not a change or a list."""
-    if _OTHER_THING.match(found.string, found.end()) and found["unit"]:
+    if OTHER_THING.match(found.string, found.end()) and found["unit"]:
         return False
     join, width = found["join"], _number(found["b"], measure) - _number(found["a"], measure)
     if "to" in join:
         # In "down from an EF of 50 to 55%", the customary width shows the range.
-        if _FROM.search(gap if width == 5 else lead) or _DIFFERENCE.search(lead):
+        changed = _FROM.search(gap if width == 5 else lead) or _DIFFERENCE.search(lead)
+        if changed or width > 4 * measure.tolerance:
             return False
     elif ">" in join or "→" in join or ("and" in join and "between" not in lead):
         return False
@@ -258,16 +265,6 @@ def _is_result(gap: str, found: re.Match[str], first: bool) -> bool:
     return not vague or bool(_MOVES.search(gap) or re.search(r"estimat|visual|\band\b", gap))
 
 
-def _is_of_now(gap: str, following: str) -> bool:
-    """Whether the words around a further value show that it replaces the one before."""
-    return bool(_PRESENT.search(gap) or _PRESENT.match(following.lstrip()))
-
-
-def is_other_thing(text: str, end: int) -> bool:
-    """Whether the number that ends at ``end`` is said to measure something else."""
-    return bool(_OTHER_THING.match(text, end))
-
-
 def read_values(text: str, position: int, measure: Measure, needs_unit: bool) -> list[Reading]:
     """The values of ``measure`` that follow its name, which ends at ``position`` in folded text."""
     limit = text.find("\n", position, position + REACH)
@@ -289,11 +286,7 @@ def read_values(text: str, position: int, measure: Measure, needs_unit: bool) ->
         if names_another:
             break
         has_unit = bool(found["unit"] or found["units"]) and measure is not NYHA
-        if (
-            found["b"]
-            and _has_second(found)
-            and not _is_range(found, before(text, start), gap, measure)
-        ):
+        if _has_second(found) and not _is_range(found, before(text, start), gap, measure):
             cursor = found.start("join")  # take the first, and come back for the second
             found = measure.pattern.match(text, start, cursor) or found
         if not has_unit:
@@ -307,16 +300,20 @@ def read_values(text: str, position: int, measure: Measure, needs_unit: bool) ->
         if _THRESHOLD.search(gap):
             position = cursor
             continue
-        if not (linked or _belongs(gap, first, has_unit)) or _OTHER_THING.match(text, cursor):
-            moved_on = readings and _MOVED_ON.search(gap) and not _OTHER_THING.match(text, cursor)
-            if moved_on and has_unit:  # perhaps the same measure, later
+        if readings and _PRESENT.match(text, cursor + 1):
+            gap += " now"  # "40% today" says what "now 40%" does
+        of_other = OTHER_THING.match(text, cursor)
+        if of_other or not (linked or _belongs(gap, first, has_unit)):
+            moved_on = _MOVED_ON.search(gap) or _MOVED_ON.match(text, cursor + 1)
+            if readings and moved_on and has_unit and not of_other:  # perhaps the same, later
                 readings.append(Reading(value, start, cursor, IN_DOUBT))
             if has_unit:
                 break
             continue
         if not excluded and _is_result(gap, found, first):
-            earlier = ("from" in gap and _FROM.search(gap)) or (readings and _PAST.search(gap))
-            if readings and not earlier and _is_of_now(gap, text[cursor : cursor + 12]):
+            earlier = "from" in gap and _FROM.search(gap)
+            earlier = earlier or ((readings or "(was" in gap) and _PAST.search(gap))
+            if readings and not earlier and _PRESENT.search(gap):  # it replaces the value before
                 readings[-1] = readings[-1]._replace(status=EARLIER)
             status = CURRENT if linked or not _describes_next(text, cursor) else IN_DOUBT
             readings.append(Reading(value, start, cursor, EARLIER if earlier else status))

@@ -13,7 +13,7 @@ NAMES = {
         "lvef",
         r"lv(?: )?ef(?:bp)?|l\.v\.e\.f|fevi|left ventric(?:ular|le) (?:ejection fraction|ef)",
     ),
-    "ef": ("lvef", r"ef(?:bp)?|e\.f|ejection f(?:r\w*|x)|fe(?=\W+\d\d_?%)"),
+    "ef": ("lvef", r"ef(?:bp|s)?|e[._]f|ej(?:ection|ect|\.)? f(?:r\w*|x)|fe(?=\W+\d\d_?%)"),
     "function": ("lvef", r"(?:systolic|lv|ventricular) (?:dys)?function|simpson|teichh?olz"),
     "qrs": ("qrs", r"qrs(?:d|dur)?(?! to [lr]v)"),
     "nyha": ("nyha", r"nyha|nhya|n\.y\.h\.a|new york (?:heart(?: association)?|class)"),
@@ -31,16 +31,20 @@ NAMES = {
     ),
     "sinus": (
         "sinus_rhythm",
-        r"""nsr|sinus(?:al)? (?:rh?ythm|tach(?:y|ycardia)?|brady(?:cardia)?|arrh?ythmia|mechanism
-        |activity(?= at))""",
+        r"""nsr|sinus\x5frhythm|sinus(?:al)? (?:rh?ythm|tach(?:y|ycardia)?|brady(?:cardia)?
+        |arrh?ythmia|mechanism|activity(?= at))""",
     ),
     "short": ("sinus_rhythm", r"sinus|sr|rs"),
+}
+RIVALS = {  # what may stand in a finding's place
+    "lbbb": rule(r"\b(?:rbbb|right bundle|ivcd|conduction delay|pac(?:ed|ing))"),
+    "sinus_rhythm": rule(r"\b(?:a(?: )?fib|af\b|fibrillation|flutter|junctional)"),
 }
 _KINDS = "|".join(f"(?P<{kind}>{spellings})" for kind, (_, spellings) in NAMES.items())
 # Taking the character before a name, and checking two letters, lets the scan skip most text.
 NAME = rule(
-    rf"""[^a-z0-9](?=b[bclru]|c[fl]|e[fj.]|f[ceu]|l[beftv._-]|n[yhes.]|qr|rs|s[iyr]|te|ve)(?:{_KINDS})
-    (?:(?![a-z])|(?<=nyha))"""
+    rf"""[^a-z0-9](?=b[bclru]|c[fl]|e[fj._]|f[ceu]|l[beftv._-]|n[yhes.]|qr|rs|s[iyr]|te|ve)
+    (?:{_KINDS})(?:(?![a-z])|(?<=nyha))"""
 )
 
 # The last chamber or organ named before an ejection fraction is the one it belongs to.
@@ -62,9 +66,9 @@ _RANGE_FOR = rule(
     r"\b(?:normal|reference) (?:ranges?|values?|limits?) (?:for|of) (?:the )?$|[\d%]_?[(\[]normal $"
 )
 _SAID_IN_GENERAL = rule(r" (?:is (?:normally|usually|typically)|should (?:\w+ly )?be at least)\b")
-_PATIENTS = rule(r"\b(?:his|hers?|this|patient|here|today|now|measured|result|actual)\b|\n_*it\b")
+_PATIENTS = rule(r"\b(?:t?his|hers?|yours|patient|here|today|now|measured|result|actual)\b|\sit\b")
 _CHANGE_IN = rule(
-    r"\b(?:drop|fall|increase|decrease|decline|change|improvement|rise) in (?:\w+ )?$"
+    r"(?:δ_?|\b(?:drop|fall|increase|decrease|decline|change|improvement|rise) in (?:\w+ )?)$"
 )
 _OTHER_SCALE = rule(
     r"\b(?:ccs|canadian|killip|who(?= $)|weber|acr|asa|ehra|ross|angina(?=\W*$))\b[^,;]{0,30}$"
@@ -77,25 +81,29 @@ _FAILURE_BEFORE = rule(
     (?:(?:symptoms|is|are|was|now|currently|remains?|stable|ambulatory|at|in|stage \w)\W+)*$"""
 )
 _FAILURE_AFTER = rule(rf"[_(-]+(?:of the |by |on the )?{_FAILURE}(?! of angina)")
-_NOT_LBBB_BEFORE = rule(r"(?:\b(?:incomplete|partial)\W*(?:left[a-z_-]+\()?|\?)$")
+_NOT_LBBB_BEFORE = rule(r"(?:\b(?:incomplete|partial)\W*(?:left[a-z_-]+\()?|\?(?:new_)?)$")
 _NOT_LBBB_AFTER = rule(r" like\b| criteria:|\W*\d[\d.]*_?mg|\W+incomplete| (?:\w+ )?(?:vt|pvcs?)\b")
-_SHAPE = rule(r"morpholog|pattern|configuration|image|shape|appearance|\btype\b")
+_SHAPE = rule(r"morpholog|pattern|configuration|image|shape|appearance|\btype\b|and inferior")
 _BORROWED_SHAPE = rule(
     r"""\b(?:(?:ventricular|qrs|complex) tachycardia|(?:n?s?m|ns)?vt|pvcs?|vpcs?|ectop\w+
-    |extrasyst\w+
-    |premature ventricular|paced|pacing|\w*stimulation|escape|idioventricular)\b
+    |extrasyst\w+|premature ventricular|paced|pacing|\w*stimulation|escape|idioventricular)\b
     (?!.*\b(?:underlying|native|intrinsic|baseline|sinus|known|and (?:a )?$))"""
+)
+# What offers a rival as the other choice, or sets it against the finding: "LBBB, but it is RBBB".
+_AGAINST = rule(
+    r"""(?:_?/_?|[\w_,]{0,24}\b(?:but|turned out to be) )
+    (?:(?:s?he|it|this|the|e[ck]g|is|shows|now|actually|in|atrial|ventricular) )*"""
 )
 _RHYTHM_TOPIC = rule(
     r"""(?:^|\b(?:rhythm|e[ck]g|telemetry)\W+(?:\w+\W+){0,2}|\b(?:normal|(?<!pain_)in|underlying|not)_
-    |\b(?:\w+vert\w*|\w+version|back|return\w*) (?:in)?to )[_*-]*$"""
+    |\b(?:\w+vert\w*|\w+version|back|return\w*) (?:\w+ly )?(?:in)?to )[_*"-]*$"""
 )
 _RHYTHM_BEFORE = rule(
     r"(?:[,:;(]|\b(?:into|to|of|is|was|show\w*|maintain\w*|remain\w*|restor\w+|not?))[_|-]*$"
 )
 _RHYTHM_AFTER = rule(
-    r"""_*(?:$|[\n,;)@/]|(?:at|with|rate|on|today|now|after|and|but|throughout|since|was)\b
-    |\d+_?(?:[bl]pm|[/\n,]|$))"""
+    r"""_*(?:$|[\n,;)@/"]|(?:at|with|c|w|rate|on|today|now|after|and|but|throughout|since|was)\b
+    |overnight|\d+_?(?:[bl]pm|[/\n,]|$))"""
 )
 
 
@@ -115,18 +123,14 @@ def _of_other_chamber(text: str, lead: str, start: int, end: int) -> bool:
     return bool(_OF_OTHER.match(text, end))
 
 
-def _is_nyha(text: str, lead: str, name: str, end: int) -> bool:
-    """Whether a class that ends at ``end``, and names no scale of its own, is the NYHA's."""
-    if _OTHER_SCALE.search(lead) or _SCALE_FOLLOWS.match(text, end):
-        return False
-    return bool(name != "class" or _FAILURE_BEFORE.search(lead) or _FAILURE_AFTER.match(text, end))
-
-
 def is_look_alike(text: str, kind: str, lead: str, start: int, end: int, value_end: int) -> bool:
     """Whether the name at ``text[start:end]`` is that of another scale, or another chamber's."""
-    if kind == "grade":
-        return not _is_nyha(text, lead, text[start:end], value_end)
-    return kind in ("ef", "function") and _of_other_chamber(text, lead, start, end)
+    if kind != "grade":
+        return kind in ("ef", "function") and _of_other_chamber(text, lead, start, end)
+    if _OTHER_SCALE.search(lead) or _SCALE_FOLLOWS.match(text, value_end):
+        return True
+    of_failure = _FAILURE_BEFORE.search(lead) or _FAILURE_AFTER.match(text, value_end)
+    return text[start:end] == "class" and not of_failure
 
 
 def _is_general(text: str, lead: str, end: int) -> bool:
@@ -146,13 +150,17 @@ def values_of(text: str, kind: str, lead: str, start: int, end: int) -> list[Rea
         return []
     if _is_general(text, lead[-40:], end):  # but "... and his is 30%" is the patient's
         return [r for r in readings[1:] if _PATIENTS.search(text, readings[0].end, r.start)]
-    if " in " in lead and text[end : readings[0].start] == " of " and _CHANGE_IN.search(lead):
+    changed = (" in " in lead or "δ" in lead) and "no " not in lead and _CHANGE_IN.search(lead)
+    if changed and text[end : readings[0].start].strip() in ("of", ":", ""):
         return readings[1:]
     return [] if kind == "qrs" and lead.endswith(("p/", "axis ", "axis: ")) else readings
 
 
 def is_meant(text: str, kind: str, lead: str, written_as: str, end: int) -> bool:
     """Whether a name of LBBB or sinus rhythm is that, and not a look-alike."""
+    against = _AGAINST.match(text, end)
+    if against and RIVALS[NAMES[kind][0]].match(text, against.end()) and "no " not in lead:
+        return False
     if kind == "lbbb":
         if _NOT_LBBB_BEFORE.search(lead[-40:]) or _NOT_LBBB_AFTER.match(text, end):
             return False

@@ -51,10 +51,10 @@ _DENIED_AFTER = rule(
     (?:(?:which|that|is|was|are|were|has|had|have|been|now|since|could|can|did|does|[a-z]+ly) ){0,5}
     (?:absent(?! [pq]\b)|resolved|disappeared|excluded|ruled out|lost|gone|unsuccessful
     |(?:not|never|cannot|no longer|[a-z]+n't) (?:be |been |[a-z]+ly )?
-    (?:present|seen|noted|observed|identified|evident|found|demonstrated|detected|met
-    |fulfilled|satisfied|restored
-    |achieved|maintained|obtained|sustained|successful|recur\w*|exists|appreciated|confirmed
-    |apparent|visible|return\w*|resume\w*|regained|(?:re(?: )?)?established|documented|recorded))
+    (?:present|seen|noted|observed|identified|evident|found|demonstrated|detected|met|fulfilled
+    |satisfied|restored|achieved|maintained|obtained|sustained|successful|recur\w*|exists
+    |appreciated|confirmed|apparent|visible|return\w*|resume\w*|regained
+    |(?:re(?: )?)?established|documented|recorded))
     (?! (?:(?:on|in) (?:the |an? |his |her )?)?(?:prior|previous|before|earlier|last)))"""
 )
 _FAILED = rule(r"(?! was rest)[a-z_]{0,40}\b(?:unsuccessful|(?:not|without) success|failed)")

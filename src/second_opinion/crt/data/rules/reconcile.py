@@ -23,8 +23,8 @@ from second_opinion.crt.data.rules.language import (
     before,
     rule,
 )
-from second_opinion.crt.data.rules.measures import MEASURES, bound, is_other_thing, read_gap, width
-from second_opinion.crt.data.rules.names import NAME, NAMES
+from second_opinion.crt.data.rules.measures import MEASURES, OTHER_THING, bound, read_gap, width
+from second_opinion.crt.data.rules.names import NAME, NAMES, RIVALS
 from second_opinion.crt.data.rules.sections import Section, is_in_legend, section_at
 
 _CORRECTS = rule(
@@ -53,10 +53,6 @@ _EDITING = rule(  # words about the report itself, which name no quantity
 )
 _FAULT = rule(r"\b(?:error|typo|incorrect|erroneous|wrong|disregard|withdrawn|retracted)")
 _WRONG_PATIENT = rule(r"\b(?:wrong|another|different|incorrect) (?:patient|chart|study)")
-_RIVALS = {  # what an addendum may put in a finding's place
-    "lbbb": rule(r"\b(?:rbbb|right bundle|ivcd|conduction delay|paced)"),
-    "sinus_rhythm": rule(r"\b(?:a(?: )?fib|af\b|fibrillation|flutter|junctional)"),
-}
 # A note without an addendum is searched for a correction only if it holds one of these.
 _HINTS = ["correct", "erro", "amend", "revis", "should read", "i mean", "sorry", "no wait"]
 _HINTS += ["re-read", "reinterp", "recalc", "remeas", "disregard"]
@@ -106,11 +102,9 @@ def _is_rough(note: Note, reading: Reading) -> bool:
 
 def _is_graded(note: Note, reading: Reading, concept: str) -> bool:
     """Whether a value is one step of a grading scale."""
-    if concept not in MEASURES or not _MAY_BE_LIMITS.search(
-        note.lines, max(0, reading.start - 7), reading.end
-    ):
-        return False
-    return is_in_legend(note, reading.start, reading.end)
+    _, start, end, _ = reading
+    vague = concept in MEASURES and _MAY_BE_LIMITS.search(note.lines, max(0, start - 7), end)
+    return bool(vague) and is_in_legend(note, start, end)
 
 
 def _is_theirs(note: Note, section: Section, reading: Reading, concept: str) -> bool:
@@ -198,7 +192,7 @@ def _unnamed_correction(
         named = _named(lead)
         names_another, linked, excluded = read_gap(_EDITING.sub("", NAME.sub(" ", " " + lead)))
         new = read_cell(text, *found.span(), concept)
-        if not new or new.value in old or is_other_thing(text, found.end()):
+        if not new or new.value in old or OTHER_THING.match(text, found.end()):
             continue
         if names_another or excluded or named - {concept} or lead.endswith("from "):
             continue
@@ -222,7 +216,7 @@ def _unnamed_correction(
 
 def _is_disowned(said: str, concept: str) -> bool:
     """Whether an addendum that gives no new value takes the old one back."""
-    if concept in _RIVALS and _RIVALS[concept].search(said):
+    if concept in RIVALS and RIVALS[concept].search(said):
         return True
     return bool(_WRONG_PATIENT.search(said) or (concept in _named(said) and _FAULT.search(said)))
 
@@ -359,8 +353,6 @@ def reconcile(
         addenda = _addenda(note, sections, first)[-_MOST_ADDENDA:]
     if addenda or any(map(note.folded.__contains__, _HINTS)):
         readings = _amended(note, addenda, readings, concept)
-    if len(readings) < 2:
-        return readings
     candidates = [reading for reading in readings if reading.status != EARLIER]
     if len({reading.value for reading in candidates}) < 2:
         return readings
@@ -381,5 +373,6 @@ def reconcile(
         elif reading.status == CURRENT and not _is_limit(note, reading, concept):
             # It comes first, so it would be taken for the report's value unless it is set aside.
             close = _agree(note, [reading, own[0]], concept) and not _is_rough(note, reading)
+            close = close and _time(note, reading, concept) != RANKS["stress"]
             marked.append(reading if close else reading._replace(status=EARLIER))
     return marked

@@ -23,10 +23,10 @@ _TITLES = {
     "family": r"family (?:history|hx)|fhx?",
     "background": r"""(?:(?:clinical|past|medical|cardiac|patient|relevant) ){0,2}
         (?:history|hx|indications?(?! for (?:crt|icd)))(?: (?:for|of) \w+(?: illness)?)?
-        |pmhx?|hpi|background
-        |reason for \w+|referral(?: \w+)?|clinical (?:information|details|data|question)""",
+        |pmhx?|hpi|background|reason for \w+|referral(?: \w+)?
+        |clinical (?:information|details|data|question)""",
     "rules": r"""(?:[\w/]+ ){0,3}(?:criteria|guidelines?|grading|legend|key|definitions?|thresholds)
-        (?: for [\w_-]{1,24})?|indications? for (?:crt|icd)[\w-]*
+        (?: for [\w_-]{1,24})?|indications? for (?:crt|icd)[\w-]*|(?:in|ex)clusions?
         |(?:\w+ )?(?:reference|normal) (?:ranges?|values|limits)|(?:reference|normals)(?=:)""",
     "own": rf"""(?:\w+ )?(?:findings?|conclusions?|impressions?|summary|measurements?|results?
         |interpretation|assessment)|(?:current|today's|this|present) {_STUDY}|current|today
@@ -97,8 +97,6 @@ def sections_of(note: Note) -> list[Section]:
     """
     lines = note.lines
     titles = list(_titles(lines))
-    if not titles:
-        return []
     limits = [start for _, start, _, _ in titles[1:]] + [len(lines)]
     sections = []
     for (kind, start, body, alone), limit in zip(titles, limits, strict=False):

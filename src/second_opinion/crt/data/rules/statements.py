@@ -1,7 +1,5 @@
 """What each name in a note states: by its place in a form, table or list, or else by its words."""
 
-from functools import lru_cache
-
 from second_opinion.crt.data.rules.cells import in_doubt
 from second_opinion.crt.data.rules.context import standing
 from second_opinion.crt.data.rules.forms import read_answer, read_boxes
@@ -26,12 +24,16 @@ from second_opinion.crt.data.rules.tables import read_column, read_labelled, rea
 
 _NUMBER = rule(r"\d[\d.]*(?:-\d+)?|\b(?:i[iv]*|yes|no)\b")
 _NEXT_NAME = rule(r"(?:__|\|).*[a-z].*\n")  # the header goes on, and may name the finding again
-_SCALE = rule(r"\d+-\d+%?(?:[^\d\n]{1,12}\d+-\d+%?){2}|i-iv|1-4")
-_REPORTS = rule(
-    r"\b(?:(?:s?he|his|her|patient|ha[sd]|was|given|gave)\b|show|reveal|demonstrat|estimat)"
+_SCALE = rule(
+    r"\d+-\d+%?(?:[^\d\n]{1,12}\d+-\d+%?){2}|i-iv|1-4|[i1]_?[=:\]].{1,50}\b(?:ii|2)_?[=:\]]"
 )
-_CLAUSE = rule(r"[,;:(]|(?<!ed_)\bwith\b")
-_PROSE = rule(r"\b(?:an?|the|to)\b")  # a sentence, and not a label such as "DCM EF <20%"
+_REPORTS = rule(  # what may introduce a result
+    r"""[,;:(]|(?<!ed_)\bwith\b|\b(?:his|her|patient|ha[sd]|was|given|gave|remains|still)\b
+    |show|reveal|demonstrat|estimat\w*(?: the)?"""
+)
+_ASKED = rule(r"(?: or \w+)?\)?(?:_?\?|[_:=|-]+(?:yes|y|true|met)\b)")
+# A sentence or a goal, and not a label such as "DCM EF <20%".
+_PROSE = rule(r"(?<!and_)\b(?:an?|the|to(?! be)|for|when|needs)\b|(?:[>≥]=?|above|over)_?[34]\d$")
 _TWO_DIGITS = rule(r"\d\d")
 _RESTATED = rule(r"[a-z_]{0,12}[(\[][a-z_]{0,12}")  # "left bundle branch block (LBBB)"
 _BOTH_VENTRICLES = rule(
@@ -45,12 +47,7 @@ def _is_plain_sentence(note: Note, end: int) -> bool:
     stop = end + len(rest)
     if note.lines[stop : stop + 1] != "." or "\n" in note.lines[end:stop]:
         return False
-    return _numbers_in(rest) < 2 and ")" not in rest[-1:] and "respectively" not in rest
-
-
-@lru_cache(maxsize=4096)  # reports are written from templates, so sentences repeat
-def _numbers_in(said: str) -> int:
-    return len(_NUMBER.findall(said))
+    return len(_NUMBER.findall(rest)) < 2 and ")" not in rest[-1:] and "respectively" not in rest
 
 
 def _by_layout(note: Note, kind: str, start: int, end: int) -> list[Reading] | None:
@@ -81,12 +78,13 @@ def _by_layout(note: Note, kind: str, start: int, end: int) -> list[Reading] | N
 
 
 def _may_be_a_rule(text: str, lead: str, reading: Reading) -> bool:
-    """Whether a bound stands among unknown words that report nothing: "CRT needs an EF <35%"."""
-    if not bound(text, reading.start, reading.end) or _REPORTS.search(lead):
+    """Whether a bound is asked about, or follows unknown words: "CRT needs an EF <35%"."""
+    if not bound(text, reading.start, reading.end):
         return False
-    clause = _CLAUSE.split(lead)[-1]
+    clause = _REPORTS.split(lead)[-1]
     _, only_links, _ = read_gap(NAME.sub(" ", " " + clause))
-    return not only_links and bool(_PROSE.search(clause))
+    is_prose = _PROSE.search(clause + text[reading.start : reading.start + 2])
+    return bool(_ASKED.match(text, reading.end) or (is_prose and not only_links))
 
 
 def _measured(note: Note, kind: str, start: int, end: int) -> list[Reading]:

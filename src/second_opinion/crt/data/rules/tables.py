@@ -244,9 +244,8 @@ def _column(
 def read_column(note: Note, start: int, end: int, concept: str) -> list[Reading] | None:
     """The values in the column that the name at ``start:end`` heads."""
     rest = after(note.lines, end)
-    if not note.lines.startswith("\n", end + len(rest)) or re.search(r"\b\d+\b|:|\.$", rest):
-        return None
-    if ":" in before(note.lines, start):
+    answered = ":" in before(note.lines, start) or re.search(r"\b\d+\b|:|\.$", rest)
+    if answered or not note.lines.startswith("\n", end + len(rest)):
         return None
     for split in _SPLITS:
         column = _column(note.lines, start, end, split, concept)
@@ -262,7 +261,9 @@ _BEFORE_LABEL = rule(
 _AFTER_LABEL = rule(
     r"(?:[_:=|).]|-_|\([^()]*\)|(?:ranges?|values?|study|echo|ecg|ef|lvef)\b){0,40}"
 )
-_BEFORE_VALUE = rule(r"(?:[_:,;)=>→/-]|(?:duration|class|was|is|of|and|to|vs|versus|from)\b){0,20}")
+_BEFORE_VALUE = rule(
+    r"(?:[_:,;)=>→/-]|(?:duration|class|trend|was|is|of|and|to|vs|versus|from)\b){0,20}"
+)
 _AFTER_VALUE = rule(r"(?:[_(]|(?:at|on|in|the)\b){0,8}")
 
 
@@ -295,9 +296,7 @@ def read_labelled(note: Note, start: int, end: int, concept: str) -> list[Readin
     """Values with a heading each: "EF: prior 20%, current 38%", "EF 20% before and 38% after"."""
     for label_first in (True, False):
         columns = _labelled(note.lines, end, concept, label_first)
-        is_field = (
-            columns and columns[0][0].kind == "result" and note.lines[columns[0][0].end] == ":"
-        )
+        is_field = any(h.kind == "result" and note.lines[h.end] == ":" for h, _ in columns[:1])
         if len(columns) > 1 or is_field:
             return own_column(columns, note.written)
     return None
