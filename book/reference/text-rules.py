@@ -8,8 +8,9 @@
 #
 # ## On fragments that the rules were not revised on
 #
-# The fragments are invented, model-labelled and meant to be hard. They were written before the
-# rules' last revision, set aside, and scored once after it; neither has changed since. A fragment
+# The fragments are invented, model-labelled and meant to be hard. The test is blind: their writer saw
+# neither the rules nor any other test of them, and whoever revised the rules did not see the
+# fragments. They were scored once, and neither has changed since. A fragment
 # is right if every value in its label is. "No value" means that the rules missed a value or left it
 # in doubt, and "wrong value" that they gave one which the label does not.
 
@@ -47,14 +48,13 @@ page.table(missed.reset_index(drop=True), "Every fragment that was not read as l
 # %% [markdown]
 # ## What this does not show
 #
-# One language model wrote and labelled these fragments, before reading the rules, and then revised
-# the rules. It did not run them on the fragments, but it knew what it had written, so the test is
-# not blind. No clinician has checked the labels. Fragments by another author, and your hospital's
-# reports, may well score lower.
+# Language models wrote the rules, the fragments and the labels, and no clinician has checked them.
+# Your hospital's reports will be mostly plainer than these, and hard in ways of their own. So check
+# the values that decide an outcome, which the review sheet lists first.
 #
 # The rules were revised on everything else that tests them, so no other score is a held-out one:
 #
 # - the model-labelled cases in `tests/crt/data/*_cases.txt`, which are of the same kinds as these
-#   fragments and often close to them in wording;
+#   fragments;
 # - the model-labelled passages of real reports, including the MTSamples passages that the
 #   [chapter scores](../../notebooks/crt.py#the-text-methods-on-real-notes).

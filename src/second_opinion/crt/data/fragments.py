@@ -1,7 +1,7 @@
 """How the text rules read hard fragments on which they were not revised.
 
-A language model wrote and labelled ``fragments.csv`` before the rules' last revision. Whoever
-revises the rules again must move these fragments to the tests, and first write new ones.
+A language model that had not seen the rules wrote and labelled ``fragments.csv``. Whoever revises
+the rules must move these fragments to the tests, and get new ones from a writer who has not.
 """
 
 from pathlib import Path

@@ -52,15 +52,16 @@ def all_epochs(results: Results) -> None:
             {
                 "task": f"{name(shown.task)}: {name(shown.headline)}",
                 "best epoch": f"{long.best_epoch:.0f} of {long.epochs:.0f}",
-                "best epoch if stopped early": f"{usual.best_epoch.median():.0f}",
+                "usual fits' median best epoch": f"{usual.best_epoch.median():.0f}",
                 "score": value(shown.row(ALL_EPOCHS, shown.headline)),
-                "lead of the usual fits": value(shown.row(ALL_EPOCHS, f"{shown.headline}_lead")),
+                "usual fits' lead": value(shown.row(ALL_EPOCHS, f"{shown.headline}_lead")),
             }
         )
     tasks[0].page.table(
         pd.DataFrame(rows),
         "Dr. Agent with no early stop: one fit, on the first split, at the authors' learning rate. "
-        "A lead below 0 favours this fit, but one fit is too few to judge by.",
+        "The usual fits stop early. A lead below 0 favours this fit, but one fit is too few to "
+        "judge by.",
     )
 
 

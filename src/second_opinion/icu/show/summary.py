@@ -57,8 +57,8 @@ def _standing(results: Results) -> None:
     deaths.page.say(
         f"We predicted hospital death for {deaths.size} from {name(deaths.cohort)}. The paper "
         "states its gain in AUPRC, a score from 0 to 1 for catching deaths with few false alarms. "
-        f"Dr. Agent's is {value(own)}, where the brackets hold a 95% interval. That puts it in "
-        f"place {place} among {len(scores)} models. It is {_stated(results, best, rival)}.",
+        f"Dr. Agent's is {value(own)}, where the brackets hold a 95% interval. It ranks "
+        f"number {place} of {len(scores)} models. It is {_stated(results, best, rival)}.",
         lead="What we found.",
     )
 
