@@ -92,12 +92,13 @@ def verdicts(results: Results, section: str) -> None:
             before = results.recorded.claims[results.recorded.claims["id"] == claim["id"]]
             values = {"This run": ours(claim)}
             values["The record"] = "".join(map(ours, before.to_dict("records")))
+        why = claim["rule"] if claim["evidence"] in UNTESTABLE and pd.isna(claim["ours"]) else ""
         html += (
             f'<div class="so-claim so-brief" data-claim="{escape(claim["id"])}" '
             f'data-verdict="{escape(claim["verdict"])}">'
             + _opening(claim, f"../book/findings.html#{claim['id']}")
             + _numbers(claim, values)
-            + _facts({"Why": claim["rule"] if claim["evidence"] == "none" else ""})
+            + _facts({"Why": why})
             + "</div>"
         )
     if html:
