@@ -30,8 +30,8 @@ def timeline(gap_days: float) -> None:
     Page("simulated").figure(
         figure,
         "One invented client's last incidents, from top to bottom, each with its kind of "
-        f"aggression and its measure. Each band is an episode, which more than {gap_days:g} calm "
-        "days end. The log stops before the last one is known to have ended.",
+        f"aggression and its measure. Each band is an episode, and ends after over {gap_days:g} "
+        "calm days. The log stops before the last one is known to have ended.",
         "Incidents as dots along a time axis, grouped into shaded episodes that end in Tau.",
     )
 
