@@ -1,11 +1,16 @@
 """The command and the whole book, in wall seconds on two workers."""
 
+import os
 import subprocess
 import sys
 import tempfile
 import time
+from dataclasses import replace
 
 from benchmarks.harness import Row
+from second_opinion.audit.study import load_study, run_parts
+from second_opinion.runtime import cache
+from second_opinion.runtime.parameters import defaults
 
 
 def _wall(*words):
@@ -28,6 +33,22 @@ def bench_book():
         Row("Default book, no cache, two cores", "limit", first, 90, 1),
         Row("The book again after a prose edit", "limit", again, 30, 1),
     ]
+
+
+def _parts_wall(parts):
+    with cache.emptied():
+        start = time.perf_counter()
+        list(run_parts("icu", parts, {}))
+        return time.perf_counter() - start
+
+
+def scale_side_by_side():
+    os.environ["SECOND_OPINION_WORKERS"] = "2"
+    names = [f"physionet-2012/hospital_stay/{model}" for model in ("t-lstm", "lr", "gru", "mlp")]
+    parts = [part for part in load_study("icu").parts(defaults("icu")) if part.name in names]
+    in_turn = _parts_wall([replace(part, narrow=False) for part in parts])
+    work = "Four models of hospital stay, three seeds each, side by side"
+    return Row(work, "in turn", _parts_wall(parts), in_turn)
 
 
 def scale_full_book():
