@@ -583,8 +583,7 @@ show.all_epochs(results)
 #   reverse. Nor is the replication independent: PhysioNet 2012 comes from the same hospital.
 # - **We had seen an earlier run** when we set most of the verdicts' rules. Each card on
 #   [Findings](../book/findings.py) says which. We make many comparisons, and correct for none.
-# - **Tuning is light.** On the hourly tasks the recorded study has one split and one setting, and
-#   on sepsis the rivals have one seed.
+# - **Tuning is light.** On the hourly tasks the recorded study has one split and one setting.
 # - **PhysioNet names stays, not patients**, so each stay counts as one patient.
 # - **Prediction is not benefit.** The [TRIPOD+AI checklist](../book/tripod/icu.md) lists what else
 #   a clinical report would need.
