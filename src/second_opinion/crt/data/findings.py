@@ -10,7 +10,8 @@
 
 One pass finds the concepts' names. A name in a form, a table or a list is read by its place there,
 and any other by the words around it. Then the note's statements of each concept are weighed against
-each other. If two readings remain, neither is returned, and the review sheet asks a person.
+each other. A value in a sentence is current only if the sentence plainly states it of the present.
+If its shape is unknown, or two readings remain, nothing is returned and the review sheet asks.
 A range gives its midpoint and a bound gives the bound. Words without a number ("normal EF"),
 goals, hypotheticals, reference ranges and relatives' findings give nothing.
 """
@@ -21,8 +22,9 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from second_opinion.crt.data.rules.language import EARLIER, IN_DOUBT, prepare
+from second_opinion.crt.data.rules.language import prepare
 from second_opinion.crt.data.rules.measures import MEASURES
+from second_opinion.crt.data.rules.reading import EARLIER, IN_DOUBT
 from second_opinion.crt.data.rules.reconcile import reconcile
 from second_opinion.crt.data.rules.sections import sections_of
 from second_opinion.crt.data.rules.statements import read_statements

@@ -1,7 +1,8 @@
 """A value that stands alone: in a table's cell, a list, or a field of a form."""
 
-from second_opinion.crt.data.rules.language import CURRENT, IN_DOUBT, Reading, rule
+from second_opinion.crt.data.rules.language import rule
 from second_opinion.crt.data.rules.measures import MEASURES, midpoint
+from second_opinion.crt.data.rules.reading import CURRENT, Reading
 
 YES = r"yes|y|true|t|present|pos(?:itive)?|checked|1(?:\.0)?|\+(?:ve)?"
 NO = r"no|n|false|f|absent|neg(?:ative)?|none|nil|never|off|-ve|unchecked|00?(?:\.0)?"
@@ -29,15 +30,3 @@ def read_cell(text: str, start: int, end: int, concept: str) -> Reading | None:
     if _YES.fullmatch(answer) or _NO.fullmatch(answer):
         return Reading(bool(_YES.fullmatch(answer)), start, end, CURRENT)
     return None
-
-
-def in_doubt(readings: list[Reading]) -> list[Reading]:
-    """The same readings, for a person to choose between."""
-    return [reading._replace(status=IN_DOUBT) for reading in readings]
-
-
-def one_of(readings: list[Reading]) -> list[Reading]:
-    """Readings of which only one can be true: the first if they agree, else all in doubt."""
-    if len({reading.value for reading in readings}) > 1:
-        return in_doubt(readings)
-    return readings[:1]

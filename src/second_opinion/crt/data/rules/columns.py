@@ -10,7 +10,8 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from second_opinion.crt.data.rules.context import DATE
-from second_opinion.crt.data.rules.language import CURRENT, EARLIER, IN_DOUBT, MONTH, Reading, rule
+from second_opinion.crt.data.rules.language import MONTH, rule
+from second_opinion.crt.data.rules.reading import CURRENT, EARLIER, IN_DOUBT, Reading
 
 _TREATMENT = r"""(?:the )?(?:crt(?: [dp]\b)?|implant\w*|device|biv\w*|therapy|treatment
     |op(?:erative)?|procedure|surgery|cabg|pci|ta?v[ir]|ablation|revasc\w+|upgrade)"""

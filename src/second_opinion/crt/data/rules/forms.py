@@ -6,20 +6,12 @@ Each reader returns ``None`` if the name is not part of such a form.
 import re
 from typing import NamedTuple
 
-from second_opinion.crt.data.rules.cells import BLANK, NO, YES, one_of, read_cell
-from second_opinion.crt.data.rules.language import (
-    CURRENT,
-    IN_DOUBT,
-    REACH,
-    Note,
-    Reading,
-    after,
-    before,
-    rule,
-)
+from second_opinion.crt.data.rules.cells import BLANK, NO, YES, read_cell
+from second_opinion.crt.data.rules.language import REACH, Note, after, before, rule
 from second_opinion.crt.data.rules.markup import EMPTY, TICKED
 from second_opinion.crt.data.rules.measures import MEASURES, read_gap
 from second_opinion.crt.data.rules.names import NAME, NAMES
+from second_opinion.crt.data.rules.reading import CURRENT, IN_DOUBT, Reading, one_of
 
 _MOST_LINES = 16  # of options under one question
 _BOX = re.compile(f"[{EMPTY}{TICKED}]")
@@ -29,7 +21,6 @@ _BOX_FOLLOWS_ANSWER = rule(r"(?:\b(?:yes|no|y|n|i)|[\d%])_*$")
 _OPTION_ENDS = rule(r"(?<=\S)(?:\._|;|[_|]{2,}(?=[a-z][\w_]*:|qrs|(?:lv)?ef|nyha))")
 # An empty box beside "no LBBB" or "sinus tachycardia" says nothing of the block or the rhythm.
 _QUALIFIED = rule(r"\b(?:no|non|not|incomplete)\b|tach|brad|arr")
-_WRITTEN_IN = rule(r"[\n.,;)]_*(?:value|measured|actual|specify)[_:=]+([\d.]+_?(?:%|ms))")
 _SAYS_YES_OR_NO = rule(
     rf"[_:?|]*(?:present[_:?]+(?=\w))?({YES}|{NO})\b(?=\W*$|__|[_|,]+[\w_]+[:?])"
 )
@@ -41,17 +32,15 @@ _ANSWER = rf"""["'(\[]?(?P<answer>{YES}|{NO}|{BLANK}|\d\d?|\x5f+|[^\w\s(\[☐☒
     |[^\x00-\x7f☐☒])["')\]]?
     (?=_*(?:[\n,;|)}}(]|\.(?!\d)|$)|__|_-_[a-z]|_[\w_]{{1,24}}[:=]
     |(?<=[01])_[a-z]+_[01]\b)"""
-_FIELD = rule(rf"{_QUESTION}(?:_*[:=|?→]+\s{{0,20}}|_*\.{{2,}}_*|_-_|,(?!_)|_+|_*\n_*){_ANSWER}")
+_FIELD = rule(
+    rf"""{_QUESTION}(?:[_:?]*\.{{2,}}_*|_*[:=|?→]+\s{{0,20}}
+    |_-_|,(?!_)|_+|_*\n_*){_ANSWER}"""
+)
 _ANSWERED_IN_WORDS = rule(
     rf"""{_QUESTION}(?:_*[:=|?]+_*(?:(?P<no>no (?:evidence|signs?)|none|negative|denied)
     |not (?:applicable|evaluated|assessed)|unable|cannot
     |equivocal|un(?:certain|clear)|possibl[ey]|maybe|0/1|1/0|0(?=_?%|_[a-z]))
     |(?<=y/n)|(?<=yes/no))(?![\w:?])(?!_*[(\[☐☒])"""
-)
-_ANSWERED_ODDLY = rule(  # with an unknown word, or after an unknown label
-    r"""_*[:=]_*(?!old|new|known|chronic|(?:in)?complete|unchanged|stable|persist|intermittent|a?typical
-    |seen|noted|confirmed|resolved|excluded)[a-z]+\.?_*(?:\n|$)
-    |(?:_(?!\w?bbb|af|with|and)[a-z]+){1,2}[:=]_*(?:0|no?|false)_*(?:\n|$)"""
 )
 _UNANSWERED = rule(
     rf"{_QUESTION}_*[:=]_*(?:(?:y|yes)_?/_?no?\b(?![_:]+(?:y|yes|no?)\b)|$|\n\s*(?:$|[\w_]{{1,24}}:)|\w{{1,24}}:)"
@@ -150,16 +139,14 @@ def read_boxes(note: Note, start: int, end: int, concept: str) -> list[Reading] 
     choices = _choices(lines, following, end, concept)
     if own and own.ticked and len(choices) == 1 and concept in MEASURES:
         return None  # a ticked sentence is read like any other
-    if concept in MEASURES and (written := _WRITTEN_IN.search(lines, end, options[-1].end + 30)):
-        reading = read_cell(lines, *written.span(1), concept)
-        if reading and choices and not NAME.search(lines, choices[-1][0].end, written.end()):
-            return [reading]
     if choices:
         return one_of([reading for reading, ticked in choices if ticked])
     if not own:
         return None
     if concept in MEASURES or _QUALIFIED.search(lines, own.start, own.end):
         return None if own.ticked else []
+    if not any(option.ticked for option in options) and len(options) > 1:
+        return []  # the question was left blank
     return [Reading(own.ticked, start, end, CURRENT)]
 
 
@@ -170,8 +157,6 @@ def read_answer(note: Note, start: int, end: int, concept: str) -> list[Reading]
     field = _FIELD.match(note.lines, end, end + REACH)
     if not field and (said := _ANSWERED_IN_WORDS.match(note.lines, end, end + REACH)):
         return [Reading(False, start, end, CURRENT)] if said["no"] else []
-    if not field and concept == "lbbb" and _ANSWERED_ODDLY.match(note.lines, end):
-        return [Reading(True, start, end, IN_DOUBT)]
     if not field:
         return [] if _UNANSWERED.match(note.lines, end, end + REACH) else None
     answer = field["answer"]

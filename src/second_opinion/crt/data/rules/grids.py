@@ -6,17 +6,9 @@ from functools import lru_cache
 from second_opinion.crt.data.rules.cells import read_cell
 from second_opinion.crt.data.rules.columns import RANKS, Heading, headings_in, own_column
 from second_opinion.crt.data.rules.context import DATE
-from second_opinion.crt.data.rules.language import (
-    CURRENT,
-    EARLIER,
-    UNREAL,
-    Note,
-    Reading,
-    after,
-    before,
-    rule,
-)
+from second_opinion.crt.data.rules.language import Note, after, before, rule
 from second_opinion.crt.data.rules.measures import MEASURES
+from second_opinion.crt.data.rules.reading import CURRENT, EARLIER, UNREAL, Reading
 
 LOOK_BACK = 2500  # characters from a row up to its table's header
 RULED_LINE = re.compile(r"[ |+=_:-]*")

@@ -11,8 +11,10 @@ from typing import NamedTuple
 
 from second_opinion.crt.data.rules.markup import EMPTY, TICKED, plain
 
-CURRENT, EARLIER, IN_DOUBT, UNREAL = "current", "earlier", "in doubt", "unreal"
 REACH = 220  # characters: no cue or value is sought further from a finding than this
+# A note is searched for a distant correction only if it holds one of these.
+_AMENDING = ["addend", "correct", "erro", "errat", "amend", "revis", "should read", "i mean"]
+_AMENDING += ["sorry", "re-read", "reinterp", "recalc", "remeas", "disregard", "wrong"]
 split_words = re.compile("[a-z]+").findall
 
 
@@ -33,7 +35,7 @@ MONTH = r"""(?:jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|
 # starts in lower case or follows a colon or a word that cannot end a sentence.
 _WRAP = rule(
     r"""\n(?!_{0,16}\d\d?[.)]\s)(?:(?<=[:=]\n)|(?![^\n]{0,24}:)(?:
-    (?<=[a-z,]\n)(?=_{0,16}[a-z\d(<>~])|(?<=EF\n|MS\n|.\)\n)(?=_{0,16}[<>~]?\d)|(?<=[%\d]\n)(?=to\b)
+    (?<=[a-z,]\n)(?=_{0,64}[a-z\d(<>~])|(?<=EF\n|MS\n|.\)\n)(?=_{0,16}[<>~]?\d)|(?<=[%\d]\n)(?=to\b)
     |(?<=[%\d]-\n)
     |(?i:(?<=\b(?:an|of|to|in|is|at|by|or)\n)|(?<=\b(?:the|was|and|for|his|her)\n)
     |(?<=(?<![:=|?_]_)\bno\n)|(?<=(?<![:=|]_)\bnot\n)|(?<=\b(?:with|from|than)\n)|(?<=\bleft\n)(?=_*[bv])
@@ -42,10 +44,10 @@ _WRAP = rule(
     |(?<=fraction\n)(?=\d|is|of))))"""
 )
 _FULL_STOP = rule(
-    r"""\.(?![\d.])(?<!\.\.)(?<!approx\.)(?<!\b(?:vs|dr|ca|cl|lt|br|ej)\.)
+    r"""\.(?![\d.])(?<!\.\.)(?<!approx\.)(?<!\b(?:vs|dr|ca|cl|lt|br|ej|fr)\.)
     (?<!\b(?:prev|calc|vent)\.)(?<!\.h\.a\.)
     (?<!\b(?:est|ref|dur|e\.g|i\.e|l\.v|e\.f)\.)(?<![\s(.][a-z]\.(?=[a-z]\.))(?<!^[a-z]\.(?=[a-z]\.))
-    (?!(?<=\bl\.)_b(?:undle|bb))"""
+    (?!(?<=\bl\.)_b(?:undle|bb)|(?<=\bs\.)_(?:tach|brady))"""
 )
 
 
@@ -59,22 +61,15 @@ class Note(NamedTuple):
     folded: str
     written: datetime.date | None
     has_boxes: bool
-
-
-class Reading(NamedTuple):
-    """A value, its place, and whether it is ``CURRENT``, ``EARLIER`` or ``IN_DOUBT``."""
-
-    value: float
-    start: int
-    end: int
-    status: str
+    is_amended: bool
 
 
 def prepare(text: str, written: datetime.date | None = None) -> Note:
     """Put ``text`` in the forms that the rules read."""
     text = plain(text)
     folded = _FULL_STOP.sub("\n", _WRAP.sub(" ", text).lower())
-    return Note(text.lower(), folded, written, EMPTY in text or TICKED in text)
+    is_amended = any(map(folded.__contains__, _AMENDING))
+    return Note(text.lower(), folded, written, EMPTY in text or TICKED in text, is_amended)
 
 
 def after(text: str, position: int) -> str:

@@ -2,18 +2,11 @@
 
 import re
 
-from second_opinion.crt.data.rules.cells import CLASS, NUMBER, in_doubt, read_cell
+from second_opinion.crt.data.rules.cells import CLASS, NUMBER, read_cell
 from second_opinion.crt.data.rules.columns import Heading, headings_in, own_column
-from second_opinion.crt.data.rules.language import (
-    Note,
-    Reading,
-    after,
-    before,
-    rule,
-    split_words,
-    words,
-)
+from second_opinion.crt.data.rules.language import Note, after, before, rule, split_words, words
 from second_opinion.crt.data.rules.measures import MEASURES, read_gap
+from second_opinion.crt.data.rules.reading import Reading, in_doubt
 
 _UNIT = r"(?:_?(?:[cm]m(?:hg)?|ml(?:/m2)?|cc|bpm|l/min|degrees|beats(?:/| per )min\w*)\b)?"
 _ITEM = rf"(?:{NUMBER}{_UNIT}|{CLASS})"
@@ -85,14 +78,16 @@ def read_list(note: Note, start: int, end: int, concept: str) -> list[Reading] |
     values = _VALUES.search(rest) if concept in MEASURES else None
     if concept in MEASURES and not values:
         return _read_values_first(note, start, end, concept)
-    if not values or re.search(r"\d_?(?:%|ms)|\bbetween\b", rest[: values.start()]):
+    if not values or re.search(
+        r"\d_?(?:%|ms)|\bbetween\b|^\W*\d\d+ +[a-z]", rest[: values.start()]
+    ):
         return None
     spans = [(end + v.start(), end + v.end()) for v in _VALUE.finditer(rest, *values.span())]
     readings = [read_cell(text, *span, concept) for span in spans]
     count = len(spans)
     lead = re.split(r"\d ?(?:%|ms\b)|\b\d{2,3}[,;]|:", before(text, start))[-1]
     names = _items(text[start - len(lead) : end + values.start()], start - len(lead))
-    said_so = re.search(r"\bresp(?:ectively)?\b", lead + rest)
+    said_so = re.search(r"\bresp(?:ectively)?\b|in that order", lead + rest)
 
     trailing = re.sub(r",? ?\(?respectively\)?,?", "", rest[values.end() :])
     for items in (names, _items(trailing, 0)):

@@ -24,7 +24,7 @@ _TAG = rf"""<(?:
     (?P<line_end>br\ ?/?>\n?|/(?:p|div|tr|li|h[1-6])>\s{{0,40}})
     |(?P<cell_end>/t[dh]>\s{{0,40}})
     |(?P<style>(?:tr|table|tbody)>\s{{0,40}}|/?(?:{_HTML})(?:\ [^<>]{{0,200}})?>)
-    |(?P<field>[a-z]\w{{0,40}}>)  # XML: <LVEF>30</LVEF>
+    |(?P<field>[a-z]\w{{0,40}}(?:\ \w+="[^"<>]{{0,40}}"){{0,4}}>)  # XML: <LVEF>30</LVEF>
     |(?P<field_end>/[a-z]\w{{0,40}}>)
 )"""
 # Each kind of markup, under the characters that start it.
@@ -40,6 +40,7 @@ _MARKUP = {
         "[": r"(?P<line_end>(?:\[(?:cr|lf|crlf)\])+)",
         "=": r"=(?:(?P<arrow>>)(?=\ )|(?P<line_end>0D=0A))",  # the latter from e-mail
         "~": r"~(?P<line_end>(?=[a-z\[]))",  # HL7; before a number it means "about"
+        "full stop": r"(?P<line_end>full\ stop)",  # dictation
         "^": r"\^(?P<line_end>(?-i:[pM](?![a-z])))",  # Word, and terminals
     }.items()
 }
@@ -59,7 +60,7 @@ _ROUND_BOX = re.compile(r"\((?:[ _xX*]{1,3}|un(?:check|select)ed)\)")
 # These marks also serve as bullets and blanks, so they are boxes only in pairs: empty, ticked.
 _PAIRED_BOXES = [
     (re.compile("[□❏☐]"), re.compile("[■✓✔✗✘☒]")),
-    (re.compile("[○◯⚪]"), re.compile(r"[◉⦿⚫]|●(?=[^\n]{0,80}[○◯]|[ \n]*[<>\dI])|(?<=\S )●")),
+    (re.compile("[○◯⚪]"), re.compile(r"[◉⦿⚫]|●(?=[^\n]{0,80}\n?[○◯]|[ \n]*[<>\dI])|(?<=\S )●")),
     (re.compile(r"(?<![\w])_{2,4}(?!\S)"), re.compile(r"(?<!\w)_{0,2}[xX]_{1,2}(?!\S)")),
     (re.compile(r"(?i)\[(?:no?|0)\](?= ?[<>\d])"), re.compile(r"(?i)\[(?:y|yes|1)\](?= ?[<>\d])")),
 ]
@@ -70,7 +71,7 @@ def _unescaped(found: re.Match[str]) -> str:
     if found.lastgroup == "entity":
         return html.unescape(written).rjust(len(written))
     if found.lastgroup == "field":
-        return f" {written[1:-1]}:"
+        return f" {written[1:-1].split()[0]}:".ljust(len(written))
     return _STANDS_FOR[str(found.lastgroup)].ljust(len(written))
 
 

@@ -9,18 +9,8 @@ import re
 from functools import lru_cache
 from typing import NamedTuple
 
-from second_opinion.crt.data.rules.language import (
-    CURRENT,
-    EARLIER,
-    IN_DOUBT,
-    MONTH,
-    REACH,
-    Reading,
-    before,
-    rule,
-    split_words,
-    words,
-)
+from second_opinion.crt.data.rules.language import MONTH, REACH, before, rule, split_words, words
+from second_opinion.crt.data.rules.reading import CURRENT, EARLIER, IN_DOUBT, Reading
 
 _SMALL = """one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen
     sixteen seventeen eighteen nineteen""".split()  # noqa: SIM905
@@ -49,7 +39,7 @@ class Measure(NamedTuple):
 
 def _stated(number: str, unit: str, tail: str = "") -> re.Pattern[str]:
     return rule(
-        rf"""(?=[\d.]|\b[aefinost]|(?<=nyha))(?P<a>{number})(?P<unit>[_|]*(?:{unit}))?
+        rf"""(?=[\d.]|\b[aefinost]|(?<=nyha))(?P<a>{number})(?P<unit>[_|\x5f]*(?:{unit}))?
         (?:(?P<join>_*(?:-+>|→|-+|to|or|and|/(?![5-9]|\d\d))_*(?:class )?)(?P<b>{number}))?
         (?:_?\(?(?:±|\+/?-)_?\d+)?(?P<units>[_|]*(?:{unit}))?{tail}"""
     )
@@ -91,7 +81,8 @@ _LINKS = words(
     percent pct numeric result class classification functional function status grade stage score fc
     cf ambulatory symptoms heart failure hf consistent cl p l lbbb rbbb morphology patient actual
     follow followup yes normally should one two three six twelve true yours sits stands comes came
-    back out would say climbed measure known if fact um i colon"""
+    back out would say climbed measure known if fact um i colon
+    gives give put assigned nearer closer excess he she"""
 )
 # Words that announce another quantity, or this one's name again.
 _OTHERS = words(
@@ -111,7 +102,7 @@ _ATTACHED = rule(r".?/$|\d-|.[a-z]")  # part of a date, or of a label such as "s
 OTHER_THING = rule(  # what shows a number to measure something else
     r""" (?:(?:proximal|mid|distal|diagonal|ostial|diameter|in stent|absolute|relative|left main) )?
     (?:stenos[ie]s|lesion|occlu|narrowing|blockage|disease|(?:lad|rca)\b(?!\W*\d)|points?\b
-    |on room air|(?:bi\w+ |rv |v )?pac(?:ed|ing)\b(?<!ms_paced)
+    |on (?:room )?air|(?:bi\w+ |rv |v )?pac(?:ed|ing)\b(?<!ms_paced)
     |(?<![iv]_)of (?:the (?!left v|n)|his|her|all|time|pred|max|target|\w+s\b)
     |for the r|(?:below|above) (?:normal|baseline)
     |(?:drop|fall|increase|decrease|improvement|decline|reduction|higher|lower|longer|shorter)\b
@@ -119,14 +110,10 @@ OTHER_THING = rule(  # what shows a number to measure something else
 )
 _CLAUSE = rule(r"[,;(\[\n]|\b(?:with|and|but|despite|while|whereas|due|so|because)\b")
 _NEXT_WORD = rule(r"_([a-z]++)(?<!ing)")
-_SUBJECT = r"\b(?:it|his|hers|yours|\w+'s) (?=(?:is|was|ha[sd]|measure[sd]|sits|stands|came|at)\b)"
-_GOES_ON = rule(
-    rf"""\n[_\n]{{0,4}}\(?(?:[a-z,_]{{0,32}}{_SUBJECT}|this(?: one)? (?:is|was|ha[sd]|measure)
-    |previously|now|today|currently|(?:s?he is at|(?:we|i|echo) (?:measure|estimate|show)\w*) \d
-    |(?:prior|previous|current)(?: \w+)?[:_]+(?:was )?\d|(?:visually )?estimated)[^\n]*
-    |\n[_\n]{{0,4}}(?:(?:this )?patient(?:'s)?(?: value| result)?|result|measured|actual|value)
-    (?: is)?[:=_]+\d[^\n]*
-    |(?<=[:=fnsda])\n[_\n]{{0,24}}[<>~]?[\d.iv-]+_?(?:%|ms(?:ec)?\b|(?<!\.)(?=\n|$))"""
+_GOES_ON = rule(  # a value alone on the next line, or a sentence that leaves out its subject
+    r"""\n[_\n]{0,4}\(?(?:previously|(?:prior|previous)(?: \w+)?[:_]+(?:was )?\d
+    |(?:visually )?estimated|(?:measured|actual)[:=_]+\d)[^\n]*
+    |(?<=[:=fnsda])\n[_\n]{0,24}[<>~]?[\d.iv-]+_?(?:%|ms(?:ec)?\b|(?<!\.)(?=\n|$))"""
 )
 _REFERENCE = rule(
     r"""\b(?:ref|reference|nl|nv|norm|normal(?: (?:range|values?))?|lln|uln|n)\W*
@@ -136,9 +123,8 @@ _ONLY_REFERENCE = rule(  # a field left blank: "EF: n/a (normal 55-70%)"
     r"(?:[(\[]|n/a|\bnot \w+|\x5f|\*)\W*(?:normal|nl|norm)(?: (?:range|values?|is))?[_:=<>≥≤]*$"
 )
 _KEY = rule(r"[a-z_]{0,12}[(\[][^()\[\]\n]{0,40}(?:[<>≤≥]|\d-)[^()\[\]\n]{1,20}[)\]](?=[_:=]*\d)")
-_THRESHOLD = rule(r"\b(?:above|below|under|than) the (?:normal )?$")
 _STATED_RANGE = rule(r"""(?:\b(?:ref|reference|expected)(?: \w+)?|^ (?:lower|upper|normal) limit
-    |^\W*normal (?:range|values?))\W*$""")
+    |^\W*normal (?:range|values?)|\b(?:above|below|under|than) the(?: normal)?)\W*$""")
 _VALUE_FOLLOWS = rule(
     r"""_?(?:[)\]]|,(?= is))[_:=|,]*(?:(?:is|was|at|of|estimated|calculated|measured) )*
     [<>~]?(?:\d|i[iv]*\b)"""
@@ -161,11 +147,7 @@ _PRESENT = rule(
     r"""\b(?:now|today|current(?:ly)?|this (?:study|scan)|these days|(?:hers|yours|his) [iw]a?s)\b
     |->|→|\w(?:ed|ing|ell|ose|en|ion|ment) to\b(?<!compared_to)(?<!opposed_to)(?<!ated_to)"""
 )
-_MOVED_ON = rule(
-    r"\b(?:now|today|current|post|after|later|follow|subsequent|repeat|year|month|day)"
-)
 _TIMED = rule(r"\b(?:pre|post)-[a-z]+")  # "post-upgrade" says when, whatever was done
-_PRONOUN = rule(rf"(?s)^.*(?:{_SUBJECT}|\b(?:s?he|we|i) )")
 _PAST = rule(
     r"""\b(?:baseline|(?<!_his_|hers_|ours_)was|compared|versus|vs)\b
     (?!.*\b(?:estim|calc|measured|now|to \w))"""
@@ -239,7 +221,6 @@ def read_gap(gap: str) -> tuple[bool, bool, bool]:
 
 def _belongs(gap: str, first: bool, has_unit: bool) -> bool:
     """Whether a gap with unknown words in it still leads to the same measure."""
-    gap = _PRONOUN.sub("", gap)  # in "a year on, it is 40%", only the words after "it" matter
     clauses = [clause for clause in map(split_words, _CLAUSE.split(gap)) if clause]
     if not clauses:
         return has_unit
@@ -248,7 +229,7 @@ def _belongs(gap: str, first: bool, has_unit: bool) -> bool:
     return _LINKS.issuperset(clauses[-1]) and (has_unit or bool(_PRESENT.search(gap)))
 
 
-def _describes_next(text: str, end: int) -> bool:
+def describes_next(text: str, end: int) -> bool:
     """Whether an unknown word follows the number that ends at ``end``: "80% ectopic beats"."""
     word = _NEXT_WORD.match(text, end)
     return bool(word and word[1] not in _LINKS and not _CLAUSE.match(word[1]))
@@ -297,16 +278,10 @@ def read_values(text: str, position: int, measure: Measure, needs_unit: bool) ->
                 continue
         if (value := midpoint(found, measure)) is None:
             continue
-        if _THRESHOLD.search(gap):
-            position = cursor
-            continue
         if readings and _PRESENT.match(text, cursor + 1):
             gap += " now"  # "40% today" says what "now 40%" does
         of_other = OTHER_THING.match(text, cursor)
         if of_other or not (linked or _belongs(gap, first, has_unit)):
-            moved_on = _MOVED_ON.search(gap) or _MOVED_ON.match(text, cursor + 1)
-            if readings and moved_on and has_unit and not of_other:  # perhaps the same, later
-                readings.append(Reading(value, start, cursor, IN_DOUBT))
             if has_unit:
                 break
             continue
@@ -315,7 +290,7 @@ def read_values(text: str, position: int, measure: Measure, needs_unit: bool) ->
             earlier = earlier or ((readings or "(was" in gap) and _PAST.search(gap))
             if readings and not earlier and _PRESENT.search(gap):  # it replaces the value before
                 readings[-1] = readings[-1]._replace(status=EARLIER)
-            status = CURRENT if linked or not _describes_next(text, cursor) else IN_DOUBT
+            status = CURRENT if linked or not describes_next(text, cursor) else IN_DOUBT
             readings.append(Reading(value, start, cursor, EARLIER if earlier else status))
         position = cursor
     return readings

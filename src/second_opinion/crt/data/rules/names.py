@@ -2,9 +2,10 @@
 
 import re
 
-from second_opinion.crt.data.rules.language import REACH, Reading, before, rule
+from second_opinion.crt.data.rules.language import REACH, before, rule
 from second_opinion.crt.data.rules.measures import MEASURES, read_before, read_values
 from second_opinion.crt.data.rules.negation import is_denied
+from second_opinion.crt.data.rules.reading import Reading
 
 # Each kind of name: its concept and its spellings. The later kinds of a concept are weaker
 # evidence, and need more from the words around them.
@@ -13,16 +14,16 @@ NAMES = {
         "lvef",
         r"lv(?: )?ef(?:bp)?|l\.v\.e\.f|fevi|left ventric(?:ular|le) (?:ejection fraction|ef)",
     ),
-    "ef": ("lvef", r"ef(?:bp|s)?|e[._]f|ej(?:ection|ect|\.)? f(?:r\w*|x)|fe(?=\W+\d\d_?%)"),
+    "ef": ("lvef", r"ef(?:bp|s)?|e[._]f|ej[a-z.]{0,6}?(?: )?f(?:r\w*|x)|fe(?=\W+\d\d_?%)"),
     "function": ("lvef", r"(?:systolic|lv|ventricular) (?:dys)?function|simpson|teichh?olz"),
-    "qrs": ("qrs", r"qrs(?:d|dur)?(?! to [lr]v)"),
+    "qrs": ("qrs", r"q_?r_?s(?:d|dur|duration)?(?! to [lr]v)"),
     "nyha": ("nyha", r"nyha|nhya|n\.y\.h\.a|new york (?:heart(?: association)?|class)"),
     "grade": ("nyha", r"functional (?:class|grade)|class(?= [iv1-4otf])|[cf][cf](?= [iv]+\b)"),
     "lbbb": (
         "lbbb",
         r"""c?l_?bbb[hs]?|lbb block|(?<!right_)(?:bbb|bundle branch block)(?=:\s*[☐☒])
         |l\.b\.b\.b|(?:bbb|bundle branch block)(?: type)?[:,=(_-]+left(?!_[a-z])
-        |bc?rih{0,3}|(?:(?:left|l(?:f?t)?\.?)(?: sided)? |left|lt\.)(?:(?:or|and) right )?
+        |bc?rih{0,3}|(?:(?:left|l(?:f?t)?\.?)(?: sided)? |left|lt\.)(?:(?:n?or|and) right )?
         (?:bbb|b\.b\.b|bb block|(?:his |main )?(?:b[undle]{2,6}\.?(?: )?(?:br[anch]{0,5}\.?)?
         |branch)(?: (?:conduction|heart))?(?: )?bl[oc]*[kc](?:ade|s)?
         |(?<!the_left_)bundle(?=_*(?:[\n,;]|$))
@@ -31,10 +32,11 @@ NAMES = {
     ),
     "sinus": (
         "sinus_rhythm",
-        r"""nsr|sinus\x5frhythm|sinus(?:al)? (?:rh?ythm|tach(?:y|ycardia)?|brady(?:cardia)?
+        r"""nsr|s\.? (?:tach|brady)|sinus\x5frhythm
+        |sinus(?:al)? (?:rh?ythm|tach(?:y|ycardia)?|brady(?:cardia)?
         |arrh?ythmia|mechanism|activity(?= at))""",
     ),
-    "short": ("sinus_rhythm", r"sinus|sr|rs"),
+    "short": ("sinus_rhythm", r"sinus|sr|rs|sb(?= \d\d\b)"),
 }
 RIVALS = {  # what may stand in a finding's place
     "lbbb": rule(r"\b(?:rbbb|right bundle|ivcd|conduction delay|pac(?:ed|ing))"),
@@ -43,7 +45,7 @@ RIVALS = {  # what may stand in a finding's place
 _KINDS = "|".join(f"(?P<{kind}>{spellings})" for kind, (_, spellings) in NAMES.items())
 # Taking the character before a name, and checking two letters, lets the scan skip most text.
 NAME = rule(
-    rf"""[^a-z0-9](?=b[bclru]|c[fl]|e[fj._]|f[ceu]|l[beftv._-]|n[yhes.]|qr|rs|s[iyr]|te|ve)
+    rf"""[^a-z0-9](?=b[bclru]|c[fl]|e[fj._]|f[ceu]|l[beftv._-]|n[yhes.]|q[r_]|rs|s[iyrb._]|te|ve)
     (?:{_KINDS})(?:(?![a-z])|(?<=nyha))"""
 )
 
@@ -56,20 +58,6 @@ _CHAMBER = rule(
     |(?:la|ra|atrial|atrium)(?=\W*(?:total )?$)))\b"""
 )
 _OF_OTHER = rule(r"\W*(?:of|for) the (?:right|rv|gall|left atri)|_?\((?:rv|gb)")
-# A sentence about the measure in general: "a normal EF is 55%", "the reference value for the QRS".
-_IN_GENERAL = rule(r"\b(?:(?:normal|usual|typical)(?:ly)?|healthy) (?:(?!size|function)\w+ ){0,2}$")
-_DEFINES = rule(
-    r"""(?: \w+){0,3}?(?: (?:is|ranges?|lasts|lies|runs|measures)\b|_?=)
-    (?! (?:\w+ly )?(?:estimated|calculated|measured|seen|noted|present|preserved|maintained))"""
-)
-_RANGE_FOR = rule(
-    r"\b(?:normal|reference) (?:ranges?|values?|limits?) (?:for|of) (?:the )?$|[\d%]_?[(\[]normal $"
-)
-_SAID_IN_GENERAL = rule(r" (?:is (?:normally|usually|typically)|should (?:\w+ly )?be at least)\b")
-_PATIENTS = rule(r"\b(?:t?his|hers?|yours|patient|here|today|now|measured|result|actual)\b|\sit\b")
-_CHANGE_IN = rule(
-    r"(?:δ_?|\b(?:drop|fall|increase|decrease|decline|change|improvement|rise) in (?:\w+ )?)$"
-)
 _OTHER_SCALE = rule(
     r"\b(?:ccs|canadian|killip|who(?= $)|weber|acr|asa|ehra|ross|angina(?=\W*$))\b[^,;]{0,30}$"
 )
@@ -102,7 +90,7 @@ _RHYTHM_BEFORE = rule(
     r"(?:[,:;(]|\b(?:into|to|of|is|was|show\w*|maintain\w*|remain\w*|restor\w+|not?))[_|-]*$"
 )
 _RHYTHM_AFTER = rule(
-    r"""_*(?:$|[\n,;)@/"]|(?:at|with|c|w|rate|on|today|now|after|and|but|throughout|since|was)\b
+    r"""_*(?:$|[\n,;)@/"|]|(?:at|with|c|w|rate|on|today|now|after|and|but|throughout|since|was)\b
     |overnight|\d+_?(?:[bl]pm|[/\n,]|$))"""
 )
 
@@ -123,8 +111,9 @@ def _of_other_chamber(text: str, lead: str, start: int, end: int) -> bool:
     return bool(_OF_OTHER.match(text, end))
 
 
-def is_look_alike(text: str, kind: str, lead: str, start: int, end: int, value_end: int) -> bool:
+def is_look_alike(text: str, kind: str, start: int, end: int, value_end: int) -> bool:
     """Whether the name at ``text[start:end]`` is that of another scale, or another chamber's."""
+    lead = before(text, start)
     if kind != "grade":
         return kind in ("ef", "function") and _of_other_chamber(text, lead, start, end)
     if _OTHER_SCALE.search(lead) or _SCALE_FOLLOWS.match(text, value_end):
@@ -133,27 +122,16 @@ def is_look_alike(text: str, kind: str, lead: str, start: int, end: int, value_e
     return text[start:end] == "class" and not of_failure
 
 
-def _is_general(text: str, lead: str, end: int) -> bool:
-    """Whether the sentence says what the measure named up to ``end`` is in health."""
-    if _RANGE_FOR.search(lead) or _SAID_IN_GENERAL.match(text, end):
-        return True
-    return bool(_IN_GENERAL.search(lead) and _DEFINES.match(text, end))
-
-
 def values_of(text: str, kind: str, lead: str, start: int, end: int) -> list[Reading]:
     """The values that belong to the name at ``text[start:end]``, unless it is a look-alike."""
     measure = MEASURES[NAMES[kind][0]]
     readings = read_values(text, end, measure, needs_unit=kind == "function")
     if not readings and kind not in ("function", "grade"):
         readings = read_before(text, lead, start, end, measure)
-    if not readings or is_look_alike(text, kind, lead, start, end, readings[0].end):
+    if not readings or is_look_alike(text, kind, start, end, readings[0].end):
         return []
-    if _is_general(text, lead[-40:], end):  # but "... and his is 30%" is the patient's
-        return [r for r in readings[1:] if _PATIENTS.search(text, readings[0].end, r.start)]
-    changed = (" in " in lead or "δ" in lead) and "no " not in lead and _CHANGE_IN.search(lead)
-    if changed and text[end : readings[0].start].strip() in ("of", ":", ""):
-        return readings[1:]
-    return [] if kind == "qrs" and lead.endswith(("p/", "axis ", "axis: ")) else readings
+    others = ("p/", "axis ", "axis: ") if kind == "qrs" else ("δ", "δ ")  # an axis, or a change
+    return [] if lead.endswith(others) else readings
 
 
 def is_meant(text: str, kind: str, lead: str, written_as: str, end: int) -> bool:

@@ -57,13 +57,17 @@ _DENIED_AFTER = rule(
     |(?:re(?: )?)?established|documented|recorded))
     (?! (?:(?:on|in) (?:the |an? |his |her )?)?(?:prior|previous|before|earlier|last)))"""
 )
+_DENYING_LABEL = rule(  # "Not seen: AF, LBBB"
+    r"^\W*(?:absent|not? (?:seen|present|found|evidence)|negatives?|excluded)\b[a-z_]*:[^:;]*$"
+)
 _FAILED = rule(r"(?! was rest)[a-z_]{0,40}\b(?:unsuccessful|(?:not|without) success|failed)")
-_TICKED = rule(r"_?[:=|]+_*(?:yes|y|present|true)\b")
 
 
 @lru_cache(maxsize=4096)  # reports are written from templates, so leads repeat
 def _denial(lead: str) -> str:
     """How a denial reaches the end of ``lead``: "surely", "if listed", or not at all."""
+    if _DENYING_LABEL.search(lead):
+        return "surely"
     reach = ""
     for denial in _DENIAL.finditer(lead):
         gap, sure, of_verb = _HARMLESS.sub(" ", lead[denial.end() :]), True, denial["verb"]
@@ -101,4 +105,4 @@ def is_denied(text: str, lead: str, end: int, listable: bool = False) -> bool:
     reach = _denial(lead)
     if reach == "if listed":
         return listable and bool(_LIST_GOES_ON.match(text, end, end + REACH))
-    return bool(reach) and not _TICKED.match(text, end)
+    return bool(reach)

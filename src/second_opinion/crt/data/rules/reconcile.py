@@ -9,56 +9,26 @@ import re
 from collections.abc import Callable
 from itertools import dropwhile, takewhile
 
-from second_opinion.crt.data.rules.cells import read_cell
 from second_opinion.crt.data.rules.columns import HEADING, RANKS, headings_in, rank
-from second_opinion.crt.data.rules.context import standing
-from second_opinion.crt.data.rules.language import (
-    CURRENT,
-    EARLIER,
-    IN_DOUBT,
-    REACH,
-    Note,
-    Reading,
-    after,
-    before,
-    rule,
-)
-from second_opinion.crt.data.rules.measures import MEASURES, OTHER_THING, bound, read_gap, width
+from second_opinion.crt.data.rules.language import REACH, Note, after, before, rule
+from second_opinion.crt.data.rules.measures import MEASURES, bound, read_gap, width
 from second_opinion.crt.data.rules.names import NAME, NAMES, RIVALS
+from second_opinion.crt.data.rules.reading import CURRENT, EARLIER, IN_DOUBT, Reading
 from second_opinion.crt.data.rules.sections import Section, is_in_legend, section_at
+from second_opinion.crt.data.rules.unnamed import CORRECTS, EDITING
 
-_CORRECTS = rule(
-    r"""\b(?:addend|amend|correct(?!ed qt|ly)|revis|supersed|edited|updated?\b|errat|over(?: )?read
-    |re(?: )?(?:measur|calculat|interpret|read)|clarif|retract|no wait
-    |should (?:read|have|be \d)|final\b|(?:on|after|upon) (?:\w+ )?(?:review|look|question)
-    |manual|(?:over|under)estimated|actually|i mean|sorry
-    |(?:scratch|strike) that|(?<!of_)error\b|typo)"""
-)
 _WITHDRAWN_BEFORE = rule(
     r"""\b(?:(?:incorrect|erroneous|mistaken|wrong)(?:ly)?|in error|mis(?:stated|reported|typed)
-    |disregard|ignore|instead of|rather than)\b(?:(?!\b(?:and|but|should)\b)[^,;\d])*$"""
+    |disregard|ignore|instead of|rather than|replace)\b(?:(?!\b(?:and|but|should)\b)[^,;\d])*$"""
 )
 _WITHDRAWN_AFTER = rule(
     r"""[^,;\d]{0,40}\b(?:in error|an? (?:\w+ )?(?:error|mistake|typo)|incorrect|erroneous|wrong\b
-    |withdrawn|retracted|(?:should be|is|was) (?:disregard|ignor))"""
-)
-_REPLACES = rule(
-    r"""\b(?:should (?:read|have (?:been|read))|correct(?:ion|ed)?|revised|amended|i mean|sorry
-    |error(?=\))|(?P<weak>should be|(?:it|this|value) is|closer|changed?))
-    (?: (?:value|figure|number|is|to|as|about|actually|class))*[_:,"')]+$"""
-)
-_EDITING = rule(  # words about the report itself, which name no quantity
-    r"""\b(?:addend|amend|correct|revis|erra|error|typo|mistake|replace|change|read|figure|number
-    |re(?: )?(?:measur|calculat|interpret|read)|wait|report|please|note|there|with\b|for\b)\w*"""
+    |withdrawn|retracted|(?:should be|is|was) (?:disregard|ignor)|(?:should|please) (?:read|say))"""
 )
 _FAULT = rule(r"\b(?:error|typo|incorrect|erroneous|wrong|disregard|withdrawn|retracted)")
 _WRONG_PATIENT = rule(r"\b(?:wrong|another|different|incorrect) (?:patient|chart|study)")
-# A note without an addendum is searched for a correction only if it holds one of these.
-_HINTS = ["correct", "erro", "amend", "revis", "should read", "i mean", "sorry", "no wait"]
-_HINTS += ["re-read", "reinterp", "recalc", "remeas", "disregard"]
 _MOST_ADDENDA = 5  # only the last few are weighed against each other
 _LONGEST_BACKGROUND = 300  # characters; a longer history is a narrative, and may hold results
-_MAY_BE_LIMITS = rule(r"[<>≤≥-]|to|above|below|over|under")
 _ANSWERED = rule(r"_*[:=|]")
 _COMPARES = rule(r"\b(?:none|no prior|now|today|current\w*|compared|has \w+ed|from)\b")
 _CLAUSE = rule(r"[,;]|\d_?(?:%|ms\b)|\b(?:and|but|versus|vs)\b")
@@ -98,13 +68,6 @@ def _is_limit(note: Note, reading: Reading, concept: str) -> bool:
 def _is_rough(note: Note, reading: Reading) -> bool:
     """Whether a value was measured in one plane or one dimension."""
     return bool(_ROUGH_METHOD.search(" ".join(_clause(note, reading))))
-
-
-def _is_graded(note: Note, reading: Reading, concept: str) -> bool:
-    """Whether a value is one step of a grading scale."""
-    _, start, end, _ = reading
-    vague = concept in MEASURES and _MAY_BE_LIMITS.search(note.lines, max(0, start - 7), end)
-    return bool(vague) and is_in_legend(note, start, end)
 
 
 def _is_theirs(note: Note, section: Section, reading: Reading, concept: str) -> bool:
@@ -168,50 +131,12 @@ def _addenda(note: Note, sections: list[Section], first: int) -> list[tuple[int,
 
 def _admits_fault(said: str) -> bool:
     """Whether some words say that the report is corrected. An addendum's title alone does not."""
-    return bool(_FAULT.search(said) or _CORRECTS.search(said.replace("addend", "")))
+    return bool(_FAULT.search(said) or CORRECTS.search(said.replace("addend", "")))
 
 
 def _is_withdrawn(note: Note, reading: Reading) -> bool:
     said_before = _WITHDRAWN_BEFORE.search(before(note.folded, reading.start))
     return bool(said_before or _WITHDRAWN_AFTER.match(after(note.folded, reading.end)))
-
-
-def _unnamed_correction(
-    note: Note, start: int, end: int, readings: list[Reading], concept: str
-) -> Reading | None:
-    """A new value that is given without its name: "Correction: this should read 25%".
-
-    A ``start`` of 0 stands for the whole note, where it must closely follow the old value.
-    """
-    if concept not in MEASURES:
-        return None
-    text = note.folded
-    old = {reading.value for reading in readings}
-    for found in MEASURES[concept].pattern.finditer(text, start, end):
-        lead = before(text, found.start())
-        named = _named(lead)
-        names_another, linked, excluded = read_gap(_EDITING.sub("", NAME.sub(" ", " " + lead)))
-        new = read_cell(text, *found.span(), concept)
-        if not new or new.value in old or OTHER_THING.match(text, found.end()):
-            continue
-        if names_another or excluded or named - {concept} or lead.endswith("from "):
-            continue
-        if standing(text, lead, new.start, new.end, note.written) == EARLIER:
-            continue
-        cue = _REPLACES.search(lead[-60:])
-        faulted = _admits_fault(lead)
-        has_unit = "class" in lead[-8:] if concept == "nyha" else found["unit"] or found["units"]
-        follows = has_unit and any(0 < new.start - reading.end < 40 for reading in readings)
-        if start:
-            bare = linked and has_unit and not named and not headings_in(lead)
-            is_new = (cue and (named or has_unit)) or bare
-        else:
-            is_new = (named or follows) and ((cue and not cue["weak"]) or (faulted and linked))
-        if is_new:
-            return new
-        if start and has_unit and faulted and not named:
-            return new._replace(status=IN_DOUBT)
-    return None
 
 
 def _is_disowned(said: str, concept: str) -> bool:
@@ -224,15 +149,13 @@ def _is_disowned(said: str, concept: str) -> bool:
 def _amended(
     note: Note, addenda: list[tuple[int, int]], readings: list[Reading], concept: str
 ) -> list[Reading]:
-    """Add the values that addenda give without a name, and mark the values that are taken back."""
-    for start, end in addenda or [(0, len(note.folded))]:
-        new = _unnamed_correction(note, start, end, readings, concept)
-        if new and not any(reading.start <= new.start < reading.end for reading in readings):
-            readings = sorted([*readings, new], key=lambda reading: reading.start)
+    """Mark the values that are taken back."""
     withdrawn = {reading.value for reading in readings if _is_withdrawn(note, reading)}
     readings = [r._replace(status=EARLIER) if r.value in withdrawn else r for r in readings]
-    unanswered = addenda and all(reading.start < addenda[-1][0] for reading in readings)
-    if unanswered and _is_disowned(note.folded[slice(*addenda[-1])], concept):
+    last = max((reading.end for reading in readings), default=0)
+    start, end = addenda[-1] if addenda else (last, last + REACH)
+    said = note.folded[start:end]
+    if last <= start and (addenda or _FAULT.search(said)) and _is_disowned(said, concept):
         return [r._replace(status=IN_DOUBT) if r.status == CURRENT else r for r in readings]
     return readings
 
@@ -298,7 +221,7 @@ def _is_correction(note: Note, addendum: str, reading: Reading) -> bool:
     said = f" {lead.rpartition(':')[2]} {following}"
     if any(heading.kind in ("earlier", "baseline", "stress") for heading in headings_in(said)):
         return False
-    _, only_links, _ = read_gap(_EDITING.sub("", NAME.sub(" ", said)))
+    _, only_links, _ = read_gap(EDITING.sub("", NAME.sub(" ", said)))
     return only_links or _admits_fault(addendum)
 
 
@@ -308,7 +231,7 @@ def _authority(
     """Above 0 for a correction, and more for a later one; below 0 for a draft or a background."""
     section = section_at(sections, reading.start)
     if section and section.kind in ("draft", "earlier", "background", "rules"):
-        finalised = section.kind == "draft" and _CORRECTS.search(_clause(note, reading)[0])
+        finalised = section.kind == "draft" and CORRECTS.search(_clause(note, reading)[0])
         if not finalised:
             return -1
     for number, (start, end) in enumerate(addenda, 2):
@@ -316,8 +239,8 @@ def _authority(
             addendum = note.folded[max(start, reading.start - REACH) : min(end, reading.end + 40)]
             return number if _is_correction(note, addendum, reading) else 0
     *_, previous, own = ["", *_CLAUSE.split(before(note.folded, reading.start))]
-    retort = len(previous) < 24 and _CORRECTS.search(previous)  # "40%, sorry, EF 25%"
-    return int(bool(retort or _CORRECTS.search(own)))
+    retort = len(previous) < 24 and CORRECTS.search(previous)  # "40%, sorry, EF 25%"
+    return int(bool(retort or CORRECTS.search(own)))
 
 
 def _not_replaced(note: Note, authority: dict[Reading, int], concept: str) -> list[Reading]:
@@ -345,13 +268,14 @@ def reconcile(
     note: Note, sections: list[Section], readings: list[Reading], concept: str
 ) -> list[Reading]:
     """The note's readings of ``concept``, marked so that the first current one is its value."""
-    readings = [reading for reading in readings if not _is_graded(note, reading, concept)]
+    if concept in MEASURES:
+        readings = [reading for reading in readings if not is_in_legend(note, reading)]
     addenda = []
     if sections and readings:
         first = readings[0].start
         readings = _in_sections(note, sections, readings, concept)
         addenda = _addenda(note, sections, first)[-_MOST_ADDENDA:]
-    if addenda or any(map(note.folded.__contains__, _HINTS)):
+    if addenda or note.is_amended:
         readings = _amended(note, addenda, readings, concept)
     candidates = [reading for reading in readings if reading.status != EARLIER]
     if len({reading.value for reading in candidates}) < 2:

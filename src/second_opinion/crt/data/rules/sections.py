@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from second_opinion.crt.data.rules.language import REACH, Note, after, rule
 from second_opinion.crt.data.rules.markup import TICKED
+from second_opinion.crt.data.rules.reading import Reading
 
 _STUDY = r"(?:stud(?:y|ies)|echo\w*|tte|exam\w*|e[ck]gs?|tracings?|imaging|results?|findings|data)"
 _TITLES = {
@@ -25,8 +26,8 @@ _TITLES = {
         (?:history|hx|indications?(?! for (?:crt|icd)))(?: (?:for|of) \w+(?: illness)?)?
         |pmhx?|hpi|background|reason for \w+|referral(?: \w+)?
         |clinical (?:information|details|data|question)""",
-    "rules": r"""(?:[\w/]+ ){0,3}(?:criteria|guidelines?|grading|legend|key|definitions?|thresholds)
-        (?: for [\w_-]{1,24})?|indications? for (?:crt|icd)[\w-]*|(?:in|ex)clusions?
+    "rules": r"""(?:[\w/]+ ){0,3}(?:criteria|eligibility|guidelines?|grading|legend|key|definitions?
+        |thresholds)(?: for [\w_-]{1,24})?|indications? for (?:crt|icd)[\w-]*|(?:in|ex)clusions?
         |(?:\w+ )?(?:reference|normal) (?:ranges?|values|limits)|(?:reference|normals)(?=:)""",
     "own": rf"""(?:\w+ )?(?:findings?|conclusions?|impressions?|summary|measurements?|results?
         |interpretation|assessment)|(?:current|today's|this|present) {_STUDY}|current|today
@@ -47,6 +48,7 @@ _LONGEST_TITLE = 80
 _GRADE = r"""(?:normal|preserved|hyperdynamic|borderline|mild|moderate|severe|reduced|mid range
     |hf[pr]ef|hfmref|narrow|wide|prolonged)"""
 _LIMITS = r"(?:(?:[<>≤≥]=?_?|(?:above|below|over|under) )\d+|\d+%?_?(?:-|to)_?\d+)_?(?:%|ms)?"
+_MAY_BE_LIMITS = rule(r"[<>≤≥-]|to|above|below|over|under")
 _GRADED = rule(
     rf"""\b{_GRADE}(?:ly)?(?: (?:reduced|impaired|abnormal|dysfunction|depressed))?
     [_:=|(]*(?:(?:lv)?ef|qrs|is)?[_:=|]*{_LIMITS}(?!_?(?:stenos|lesion|lad|rca|\d))
@@ -117,18 +119,16 @@ def section_at(sections: list[Section], position: int) -> Section | None:
     return sections[at - 1] if at and position < sections[at - 1].end else None
 
 
-def is_in_legend(note: Note, start: int, end: int) -> bool:
-    """Whether the range or bound at ``start:end`` is one step of a scale: "normal >55%, ..."."""
-    if not _GRADED.search(note.lines, max(0, start - 40), end + 20):
+def is_in_legend(note: Note, reading: Reading) -> bool:
+    """Whether a range or bound is one step of a scale: "normal >55%, mild 45-54%"."""
+    _, start, end, _ = reading
+    if not _MAY_BE_LIMITS.search(note.lines, max(0, start - 7), end):
         return False
     offset = max(0, start - REACH // 2)
     near = note.lines[offset : end + REACH // 2]
     first = start - offset
     if TICKED in near:  # a scale with a tick is a form, and was read as one
         return False
-    steps = list(_GRADED.finditer(near))
-    for left, right in pairwise(steps):
-        # The steps of a scale follow each other, with no more than a name between them.
-        if right.start() - left.end() < 12 and left.start() <= first < right.end():
-            return True
-    return False
+    # The steps of a scale follow each other, with no more than a name between them.
+    pairs = pairwise(_GRADED.finditer(near))
+    return any(b.start() - a.end() < 12 and a.start() <= first < b.end() for a, b in pairs)

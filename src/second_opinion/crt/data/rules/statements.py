@@ -1,39 +1,30 @@
 """What each name in a note states: by its place in a form, table or list, or else by its words."""
 
-from second_opinion.crt.data.rules.cells import in_doubt
 from second_opinion.crt.data.rules.context import standing
 from second_opinion.crt.data.rules.forms import read_answer, read_boxes
 from second_opinion.crt.data.rules.grids import column_standing, read_grid
-from second_opinion.crt.data.rules.language import (
+from second_opinion.crt.data.rules.language import REACH, Note, after, before, rule
+from second_opinion.crt.data.rules.lists import read_list
+from second_opinion.crt.data.rules.measures import MEASURES
+from second_opinion.crt.data.rules.names import NAME, NAMES, is_look_alike, is_meant, values_of
+from second_opinion.crt.data.rules.negation import is_denied, may_be_denied
+from second_opinion.crt.data.rules.reading import (
     CURRENT,
     EARLIER,
     IN_DOUBT,
-    REACH,
     UNREAL,
-    Note,
     Reading,
-    after,
-    before,
-    rule,
+    in_doubt,
 )
-from second_opinion.crt.data.rules.lists import read_list
-from second_opinion.crt.data.rules.measures import MEASURES, bound, read_gap
-from second_opinion.crt.data.rules.names import NAME, NAMES, is_look_alike, is_meant, values_of
-from second_opinion.crt.data.rules.negation import is_denied, may_be_denied
+from second_opinion.crt.data.rules.shape import shape_standing
 from second_opinion.crt.data.rules.tables import read_column, read_labelled, read_row
+from second_opinion.crt.data.rules.unnamed import with_unnamed
 
 _NUMBER = rule(r"\d[\d.]*(?:-\d+)?|\b(?:i[iv]*|yes|no)\b")
 _NEXT_NAME = rule(r"(?:__|\|).*[a-z].*\n")  # the header goes on, and may name the finding again
 _SCALE = rule(
     r"\d+-\d+%?(?:[^\d\n]{1,12}\d+-\d+%?){2}|i-iv|1-4|[i1]_?[=:\]].{1,50}\b(?:ii|2)_?[=:\]]"
 )
-_REPORTS = rule(  # what may introduce a result
-    r"""[,;:(]|(?<!ed_)\bwith\b|\b(?:his|her|patient|ha[sd]|was|given|gave|remains|still)\b
-    |show|reveal|demonstrat|estimat\w*(?: the)?"""
-)
-_ASKED = rule(r"(?: or \w+)?\)?(?:_?\?|[_:=|-]+(?:yes|y|true|met)\b)")
-# A sentence or a goal, and not a label such as "DCM EF <20%".
-_PROSE = rule(r"(?<!and_)\b(?:an?|the|to(?! be)|for|when|needs)\b|(?:[>≥]=?|above|over)_?[34]\d$")
 _TWO_DIGITS = rule(r"\d\d")
 _RESTATED = rule(r"[a-z_]{0,12}[(\[][a-z_]{0,12}")  # "left bundle branch block (LBBB)"
 _BOTH_VENTRICLES = rule(
@@ -67,7 +58,7 @@ def _by_layout(note: Note, kind: str, start: int, end: int) -> list[Reading] | N
     # Only the name's own line counts, since a header above it is no part of its sentence.
     lead = min(before(note.folded, start), before(note.lines, start), key=len)
     told_apart = _BOTH_VENTRICLES.search(note.lines, max(0, start - 600), readings[0].start)
-    if not told_apart and is_look_alike(note.folded, kind, lead, start, end, readings[0].end):
+    if not told_apart and is_look_alike(note.folded, kind, start, end, readings[0].end):
         return []
     if len(readings) > 1 and readings[0].status != IN_DOUBT:
         return readings  # their headings have placed them in time
@@ -75,16 +66,6 @@ def _by_layout(note: Note, kind: str, start: int, end: int) -> list[Reading] | N
     if status == EARLIER:
         return [reading._replace(status=EARLIER) for reading in readings]
     return [] if status == UNREAL and layout not in (read_row, read_grid) else readings
-
-
-def _may_be_a_rule(text: str, lead: str, reading: Reading) -> bool:
-    """Whether a bound is asked about, or follows unknown words: "CRT needs an EF <35%"."""
-    if not bound(text, reading.start, reading.end):
-        return False
-    clause = _REPORTS.split(lead)[-1]
-    _, only_links, _ = read_gap(NAME.sub(" ", " " + clause))
-    is_prose = _PROSE.search(clause + text[reading.start : reading.start + 2])
-    return bool(_ASKED.match(text, reading.end) or (is_prose and not only_links))
 
 
 def _measured(note: Note, kind: str, start: int, end: int) -> list[Reading]:
@@ -102,8 +83,6 @@ def _measured(note: Note, kind: str, start: int, end: int) -> list[Reading]:
     for reading in readings:
         lead = before(text, reading.start)
         status = standing(text, lead, reading.start, reading.end, note.written)
-        if status == CURRENT and _may_be_a_rule(text, lead, reading):
-            status = IN_DOUBT
         placed.append(reading if status == CURRENT else reading._replace(status=status))
     return placed
 
@@ -121,14 +100,19 @@ def _affirmed(note: Note, kind: str, start: int, end: int, written_as: str) -> l
     return [Reading(not denied, start, end, status)]
 
 
-def _under_heading(note: Note, start: int, readings: list[Reading]) -> list[Reading]:
-    """A sentence's readings, allowing for the column of a table in which it may stand."""
-    if not readings or note.lines.find("\n", max(0, start - REACH), start) < 0:
+def _in_words(note: Note, start: int, readings: list[Reading], concept: str) -> list[Reading]:
+    """A sentence's readings, allowing for its shape, and for the column in which it may stand."""
+    if not readings:
         return readings
-    status = column_standing(note, start)
-    if status == CURRENT:
-        return readings
-    return [r._replace(status=status) if r.status != UNREAL else r for r in readings]
+    has_line_above = note.lines.find("\n", max(0, start - REACH), start) >= 0
+    status = column_standing(note, start) if has_line_above else CURRENT
+    if status != CURRENT:
+        return [r._replace(status=status) if r.status != UNREAL else r for r in readings]
+    first, *others = readings
+    # A denial has its own grammar, which is already known.
+    if first.value and first.status == CURRENT:
+        status = shape_standing(note, start, first)
+    return readings if status == CURRENT else [first._replace(status=status), *others]
 
 
 def read_statements(text: str, note: Note) -> tuple[dict[str, list[Reading]], dict[int, int]]:
@@ -148,13 +132,17 @@ def read_statements(text: str, note: Note) -> tuple[dict[str, list[Reading]], di
         # A place names a value on a review sheet, so a later cell must not take the first one's.
         skips_a_cell = readings and _TWO_DIGITS.search(note.lines, end, readings[0].start)
         if readings is None and concept in MEASURES:
-            readings = _under_heading(note, start, _measured(note, kind, start, end))
+            readings = _in_words(note, start, _measured(note, kind, start, end), concept)
         elif readings is None:
             restated = position and _RESTATED.fullmatch(note.folded, position, start)
             readings = [] if restated else _affirmed(note, kind, start, end, text[start:end])
-            readings = _under_heading(note, start, readings)
+            readings = _in_words(note, start, readings, concept)
         if concept not in MEASURES:
             read_to[concept] = end
+        elif readings or not (
+            kind == "function" or is_look_alike(note.folded, kind, start, end, end)
+        ):
+            readings = with_unnamed(note, readings, end, concept)
         if not readings:
             continue
         heads_column = _NEXT_NAME.search(note.lines, end, readings[0].start)

@@ -8,24 +8,13 @@ import re
 from collections.abc import Iterator
 from functools import lru_cache
 
-from second_opinion.crt.data.rules.cells import (
-    BLANK,
-    CLASS,
-    NO,
-    NUMBER,
-    UNIT,
-    YES,
-    in_doubt,
-    one_of,
-    read_cell,
-)
+from second_opinion.crt.data.rules.cells import BLANK, CLASS, NO, NUMBER, UNIT, YES, read_cell
 from second_opinion.crt.data.rules.columns import HEADING, Heading, headings_in, own_column
 from second_opinion.crt.data.rules.context import DATE
 from second_opinion.crt.data.rules.grids import BARRED, LOOK_BACK, RULED_LINE, SPACED
 from second_opinion.crt.data.rules.language import (
     REACH,
     Note,
-    Reading,
     after,
     before,
     rule,
@@ -33,6 +22,7 @@ from second_opinion.crt.data.rules.language import (
     words,
 )
 from second_opinion.crt.data.rules.measures import MEASURES, bound, read_gap, width
+from second_opinion.crt.data.rules.reading import Reading, in_doubt, one_of
 
 Span = tuple[int, int]
 _MOST_CELLS = 12  # in a row, or in a column
