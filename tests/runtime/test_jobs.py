@@ -133,7 +133,8 @@ def test_a_chosen_cache_that_cannot_be_written_to_is_bad_input(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("cores", "gigabytes", "expected"), [(16, 64, 8), (4, 64, 4), (16, 10, 3), (16, 1, 1)]
+    ("cores", "gigabytes", "expected"),
+    [(16, 64, 8), (4, 64, 4), (16, 11, 3), (16, 10, 2), (16, 1, 1)],
 )
 def test_the_default_workers_fit_the_cores_and_the_memory(monkeypatch, cores, gigabytes, expected):
     monkeypatch.delenv("SECOND_OPINION_WORKERS")

@@ -34,8 +34,8 @@ T = TypeVar("T")
 Arguments = Mapping[str, Any]
 Finished = tuple[int, Any, float]  # the job's position, its result, its CPU seconds
 
-#: The most memory that a worker takes in the full study.
-WORKER_BYTES = 2_400_000_000
+#: At the full study's peak, the memory of two workers and their caller, divided by three.
+WORKER_BYTES = 2_600_000_000
 MOST_WORKERS = 8
 
 # CPU seconds of every result that this process has used, cached or not, for the record.
