@@ -8,11 +8,12 @@
 #
 # ## On fragments that the rules were not revised on
 #
-# The fragments are invented, model-labelled and meant to be hard. The test is blind: their writer saw
-# neither the rules nor any other test of them, and whoever revised the rules did not see the
-# fragments. They were scored once, and neither has changed since. A fragment
-# is right if every value in its label is. "No value" means that the rules missed a value or left it
-# in doubt, and "wrong value" that they gave one which the label does not.
+# The fragments are invented, model-labelled and meant to be hard. The test is blind: their writer
+# saw neither the rules nor any other test of them, and whoever revised the rules did not see the
+# fragments. They were scored once, and neither has changed since.
+#
+# A fragment is right if every value in its label is. "No value" means that the rules missed a value
+# or left it in doubt, and "wrong value" that they gave one which the label does not.
 
 # %% tags=["remove-input"]
 from statsmodels.stats.proportion import proportion_confint
@@ -49,7 +50,9 @@ page.table(missed.reset_index(drop=True), "Every fragment that was not read as l
 # ## What this does not show
 #
 # Language models wrote the rules, the fragments and the labels, and no clinician has checked them.
-# Your hospital's reports will be mostly plainer than these, and hard in ways of their own. So check
+# The interval does not cover the choice of writer, which matters more: other sets, written to the
+# same brief or aimed at the rules' weaknesses, gave several times as many wrong values before the
+# rules were revised on them. Your hospital's reports will be hard in ways of their own. So check
 # the values that decide an outcome, which the review sheet lists first.
 #
 # The rules were revised on everything else that tests them, so no other score is a held-out one:

@@ -31,13 +31,19 @@ def expire() -> None:
 
 
 def folder() -> Path:
+    """The cache folder, without what has expired."""
+    path = _private_folder()
+    expire()
+    return path
+
+
+def _private_folder() -> Path:
     """The cache folder, made readable by its owner alone and invisible to git."""
     path = cache_dir()
     if not can_write(path):
         raise InputError(
             f"{path}: it cannot be written to. Set SECOND_OPINION_CACHE to a folder that can."
         )
-    expire()
     path.mkdir(mode=0o700, parents=True, exist_ok=True)
     if not (path / ".gitignore").exists():
         (path / ".gitignore").write_text("*\n")
@@ -57,9 +63,10 @@ def load(key: str) -> Any:
 
 def store(key: str, entry: Any) -> None:
     """Write ``entry`` beside its place, then move it there in one step."""
-    with tempfile.NamedTemporaryFile(dir=folder(), suffix=".partial", delete=False) as file:
+    place = _private_folder()  # to look for what has expired at each entry would be quadratic
+    with tempfile.NamedTemporaryFile(dir=place, suffix=".partial", delete=False) as file:
         pickle.dump(entry, file, protocol=5)
-    os.replace(file.name, cache_dir() / key)
+    os.replace(file.name, place / key)
 
 
 @contextmanager

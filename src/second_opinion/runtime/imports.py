@@ -165,8 +165,20 @@ def _named_tables(module: Path, words: Iterable[str]) -> Iterator[Path]:
             yield table
 
 
-def reached(starts: Iterable[Path]) -> set[Path]:
+def reached(starts: Iterable[Path]) -> frozenset[Path]:
     """``starts``, and all that they import or name, to any depth, that can move a result."""
+    starts = frozenset(starts)
+    if all(path.is_relative_to(PACKAGE) for path in starts):
+        return _reached_in_library(starts)
+    return _follow(starts)
+
+
+@cache  # this process goes on running the library as it was imported, even if that is edited
+def _reached_in_library(starts: frozenset[Path]) -> frozenset[Path]:
+    return _follow(starts)
+
+
+def _follow(starts: Iterable[Path]) -> frozenset[Path]:
     waiting = list(starts)
     drawing = any(map(_draws, waiting))
     found: set[Path] = set()
@@ -178,10 +190,10 @@ def reached(starts: Iterable[Path]) -> set[Path]:
         found.add(path)
         if path.suffix != ".py":
             continue
-        source = parse(path.read_bytes())
+        source = parse(AS_IMPORTED.get(path) or path.read_bytes())
         waiting += _named_tables(path, source.words)
         for name in source.imports:
             # What the library itself imports from other packages is known by its version.
             if not ours or name.startswith((".", PACKAGE.name)):
                 waiting += imported(name, source.words, path)
-    return found
+    return frozenset(found)
