@@ -44,7 +44,8 @@ page.table(
 # %% tags=["remove-input"]
 scored = fragments.scored_fragments()
 missed = scored.loc[scored["outcome"] != fragments.RIGHT, ["text", "label", "read"]]
-page.table(missed.reset_index(drop=True), "Every fragment that was not read as labelled.")
+caption = "Every fragment that was not read as labelled. ⏎ marks the end of a line."
+page.table(missed.reset_index(drop=True), caption)
 
 # %% [markdown]
 # ## What this does not show

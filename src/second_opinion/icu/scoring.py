@@ -194,8 +194,9 @@ def compare(
 ) -> pd.DataFrame:
     """Results for predictions of ``experiment.test_samples()``, with leads of ``reference``.
 
-    ``by_seed`` gives the shapes. ``among`` marks the stays to score. Patients are resampled,
-    unless ``by_row``.
+    A model's are (samples, outputs), or (seeds, samples, outputs). A binary task also takes one
+    risk for each sample, or ``predict_proba``'s two columns. ``among`` marks the stays to score.
+    Patients are resampled, unless ``by_row``.
     """
     if reference and reference not in predictions:
         raise InputError(f"The reference {reference!r} is not one of: {', '.join(predictions)}.")
