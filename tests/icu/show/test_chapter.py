@@ -67,7 +67,7 @@ def test_the_opening_words_follow_the_interval(lead, seeds, words):
     rows += [("dr-agent/random-skip", "auprc_lead", *lead)]
     text = shown(show.findings, results(rows, seeds)).text
     assert words in text
-    assert "place 2 among 2" in text and "closest baseline, GRU" in text
+    assert "ranks number 2 of 2" in text and "closest baseline, GRU" in text
 
 
 def test_the_words_under_a_figure_name_the_leads_that_are_clear_of_zero():
