@@ -204,10 +204,11 @@ def verify_study(
     kept = {part.name: record.part(study.name, part.name) for part in parts}
     done = dict(kept)
     adrift: set[str] = set()  # the parts whose numbers depend on how this machine rounds
+    allowed = allowances(recorded)
     for part, _ in run_parts(study.name, chosen, done):
         if adrift & set(part.needs) or (part.trains and _made_elsewhere(stored[part.name])):
             adrift.add(part.name)
-            compare_loosely(found, kept[part.name], done[part.name], allowances(recorded))
+            compare_loosely(found, kept[part.name], done[part.name], allowed)
         else:
             compare_exactly(found, kept[part.name], done[part.name])
 

@@ -3,7 +3,7 @@
 import base64
 import io
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from html import escape
 from numbers import Integral, Real
@@ -51,6 +51,14 @@ def interval(estimate: float, low: float, high: float, digits: int = 3) -> str:
     """An estimate with its interval, such as "0.866 (0.850 to 0.882)"."""
     bounds = "" if pd.isna(low) else f" ({number(low, digits)} to {number(high, digits)})"
     return number(estimate, digits) + bounds
+
+
+def listed(names: Iterable[str]) -> str:
+    """Names as in a sentence, such as "LR, MLP and GRU"."""
+    *first, last = names
+    if not first:
+        return last
+    return f"{', '.join(first)} and {last}"
 
 
 def data_address(kind: str, content: bytes) -> str:

@@ -8,7 +8,7 @@ from second_opinion.care.episodes import DROP_LAST
 from second_opinion.care.mdp import NO_MEASURE, TAU
 from second_opinion.care.show.graph import graph
 from second_opinion.care.show.names import state_name
-from second_opinion.report.markup import interval
+from second_opinion.report.markup import interval, listed
 from second_opinion.report.page import Page, shows
 
 page = Page("own")
@@ -32,14 +32,8 @@ def _band(foot: float) -> str:
     return f"{100 * foot:.0f}–{foot + 1 / BANDS:.0%}"
 
 
-def _listed(items: list[str]) -> str:
-    if len(items) == 1:
-        return items[0]
-    return f"{', '.join(items[:-1])} and {items[-1]}"
-
-
 def _kinds(rows: pd.DataFrame) -> str:
-    return _listed([state_name(state) for state in rows["state"]])
+    return listed([state_name(state) for state in rows["state"]])
 
 
 def _aggression(gate: Gate) -> pd.DataFrame:

@@ -13,13 +13,12 @@ from second_opinion.crt.checks.claims import AUROC_MARGIN
 from second_opinion.crt.show.words import (
     DATA,
     RULES,
-    in_words,
     intervals,
     slope_sentence,
     with_interval,
 )
 from second_opinion.report import figures, style
-from second_opinion.report.markup import number
+from second_opinion.report.markup import listed, number
 from second_opinion.report.page import Page, shows
 
 COHORTS = {"simulated": "Simulated hospital", "music": "MUSIC"}
@@ -77,7 +76,7 @@ def classifiers(results: Results, cohort: str) -> None:
         "intervals."
     )
     for words, names in alike.items():
-        caption += f" For {in_words(names)}, the AUROC is {words} {reference}'s."
+        caption += f" For {listed(names)}, the AUROC is {words} {reference}'s."
     Page(DATA[cohort]).table(table, caption)
 
 

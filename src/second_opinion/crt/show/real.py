@@ -5,8 +5,9 @@ import pandas as pd
 from second_opinion.audit.results import Results
 from second_opinion.crt.classifiers import MODELS
 from second_opinion.crt.selection import best_first
-from second_opinion.crt.show.words import FINDINGS, in_words, with_interval
+from second_opinion.crt.show.words import FINDINGS, with_interval
 from second_opinion.report import style
+from second_opinion.report.markup import listed
 from second_opinion.report.page import Page, shows
 
 
@@ -35,7 +36,7 @@ def music(results: Results) -> None:
     )
     searches = results.table("music-search", model=list(MODELS))
     wins = best_first(searches).drop_duplicates(["seed", "split"])["model"].value_counts()
-    winners = in_words(f"{style.label(str(model))} won {count}" for model, count in wins.items())
+    winners = listed(f"{style.label(str(model))} won {count}" for model, count in wins.items())
     shuffled = results.row(cohort="music", model="lr/shuffled-outcomes", metric="auroc")
     page.say(
         f"Of the {wins.sum()} searches, {winners}. In the control, a search of "

@@ -1,6 +1,5 @@
 """The names, numbers and boxes that several of the chapter's displays share."""
 
-from collections.abc import Iterable
 from typing import Any
 
 import pandas as pd
@@ -28,14 +27,6 @@ def with_interval(row: Any, digits: int = 2) -> str:
 def intervals(table: pd.DataFrame, digits: int = 2) -> list[str]:
     """The same for each row of a table."""
     return [with_interval(row, digits) for row in table.to_dict("records")]
-
-
-def in_words(names: Iterable[str]) -> str:
-    """A list as in a sentence: "a, b and c"."""
-    *first, last = names
-    if not first:
-        return last
-    return f"{', '.join(first)} and {last}"
 
 
 def slope_sentence(slope: pd.Series) -> str:

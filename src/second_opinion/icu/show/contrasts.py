@@ -10,9 +10,10 @@ from second_opinion.audit.results import Results, matching
 from second_opinion.icu.checks.claims import FEWEST_SEEDS, MARGIN, seeds_behind
 from second_opinion.icu.labels import RULES
 from second_opinion.icu.models import UNTUNED, VARIANTS
-from second_opinion.icu.show.names import Shown, every_task, find, listed, name, value, wide
+from second_opinion.icu.show.names import Shown, every_task, find, name, value, wide
 from second_opinion.report import style
 from second_opinion.report.figures import draw_intervals
+from second_opinion.report.markup import listed
 from second_opinion.report.page import shows
 
 SHUFFLED = "dr-agent/shuffled-labels"

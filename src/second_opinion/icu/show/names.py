@@ -56,13 +56,6 @@ def name(key: str) -> str:
     return NAMES.get(key, key.replace("_", " "))
 
 
-def listed(words: Sequence[str]) -> str:
-    """Such as "LR, MLP and GRU"."""
-    if len(words) == 1:
-        return words[0]
-    return f"{', '.join(words[:-1])} and {words[-1]}"
-
-
 def value(row: pd.Series, digits: int = 3) -> str:
     """A row of results as its estimate and interval. A lead is printed as its claim prints it."""
     if row.metric.endswith("_lead"):

@@ -5,8 +5,8 @@ from statsmodels.stats.proportion import proportion_confint
 
 from second_opinion.audit.disclosure import SMALLEST, Gate
 from second_opinion.audit.results import Missing
-from second_opinion.icu.show.names import listed
 from second_opinion.report import Page, figures, interval, shows, style
+from second_opinion.report.markup import listed
 from second_opinion.report.page import show
 
 page = Page("own")
